@@ -1,2 +1,46 @@
-//! x
-fn main() {}
+//! The `sobolev` command: arguments in, the libraries' results out.
+
+mod sample;
+mod train_text;
+
+use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+// Each training step frees and allocates the same large buffers. The system allocator returns them
+// to the kernel in between, and then every page faults again.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Measures how two distributions differ, and trains models with those measures.
+#[derive(Parser)]
+#[command(name = "sobolev", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    TrainText(Box<train_text::Arguments>),
+    Sample(sample::Arguments),
+}
+
+fn main() -> ExitCode {
+    let result = match Arguments::parse().command {
+        Command::TrainText(arguments) => train_text::run(*arguments),
+        Command::Sample(arguments) => sample::run(arguments),
+    };
+    result.unwrap_or_else(|error| {
+        // A reader such as `head` that has seen enough is no failure.
+        if error
+            .downcast_ref::<io::Error>()
+            .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+        {
+            return ExitCode::SUCCESS;
+        }
+        let _ = writeln!(io::stderr(), "error: {error}");
+        ExitCode::FAILURE
+    })
+}

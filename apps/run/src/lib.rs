@@ -1,1 +1,25 @@
-//! x
+//! What all of sobolev's trainers share. It knows no particular model.
+//!
+//! - A [`Game`] gives the losses of a critic and a generator, and a [`Trainer`] takes steps on it.
+//! - An [`Experiment`] adds evaluation and a report, and [`run`] trains it into a [`RunFolder`],
+//!   with checkpoints that resume exactly.
+
+mod checkpoint;
+mod error;
+mod experiment;
+mod folder;
+mod history;
+mod memory;
+mod progress;
+pub mod report;
+pub mod settings;
+mod trainer;
+
+pub use checkpoint::Checkpoint;
+pub use error::Error;
+pub use experiment::{Evaluation, Experiment, Outcome, Plan, run};
+pub use folder::{RunFolder, Start};
+pub use history::{History, Metrics};
+pub use memory::require_memory;
+pub use progress::{Observer, Silent, Terminal};
+pub use trainer::{CriticTerms, Game, Trainer, TrainerSettings};

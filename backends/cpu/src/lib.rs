@@ -14,6 +14,8 @@ mod memory;
 pub mod random;
 pub mod rows;
 mod simd;
+mod threads;
 
 pub use adam::AdamStep;
 pub use simd::instruction_set;
+pub use threads::with_threads;

@@ -1,0 +1,182 @@
+//! A run's whole state in one safetensors file.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use burn::module::Module;
+use burn::tensor::Tensor;
+use safetensors::tensor::{Metadata, TensorView};
+use safetensors::{Dtype, SafeTensors};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use sobolev_burn::ops::upload;
+use sobolev_burn::parameters::{self, Parameter};
+
+use crate::Error;
+
+/// The version of the checkpoint and of the run folder around it.
+const FORMAT: u64 = 1;
+/// Everything but the tensors is JSON under this one key, so that equal runs have equal bytes.
+const HEADER_KEY: &str = "sobolev";
+
+pub(crate) const FILE: &str = "checkpoint.safetensors";
+pub(crate) const GENERATOR: &str = "generator";
+pub(crate) const AVERAGE: &str = "average";
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Header {
+    format: u64,
+    step: u64,
+    model: serde_json::Value,
+}
+
+/// A checkpoint, read into memory.
+pub struct Checkpoint {
+    path: PathBuf,
+    header: Header,
+    tensors: Metadata,
+    bytes: Vec<u8>,
+    /// Where the tensors start in `bytes`.
+    start: usize,
+}
+
+impl Checkpoint {
+    /// Reads a checkpoint file, or the one in a run folder. The run may still be training.
+    pub fn read(run: &Path) -> Result<Self, Error> {
+        let path = if run.is_file() {
+            run.to_owned()
+        } else {
+            run.join(FILE)
+        };
+        if !path.exists() {
+            return Err(Error::NoRun(run.to_owned()));
+        }
+        let bytes = fs::read(&path).map_err(Error::io("read", &path))?;
+        let damaged = |cause: &dyn std::fmt::Display| {
+            Error::file(&path, format!("not a whole sobolev checkpoint ({cause})"))
+        };
+        let (length, tensors) = SafeTensors::read_metadata(&bytes).map_err(|e| damaged(&e))?;
+        let header = tensors
+            .metadata()
+            .as_ref()
+            .and_then(|all| all.get(HEADER_KEY));
+        let header = header.ok_or_else(|| damaged(&"another program wrote it"))?;
+        let header: serde_json::Value = serde_json::from_str(header).map_err(|e| damaged(&e))?;
+        if header["format"] != FORMAT {
+            let format = &header["format"];
+            let cause = format!(
+                "it has format {format}, and this release reads format {FORMAT}: upgrade sobolev"
+            );
+            return Err(Error::file(&path, cause));
+        }
+        Ok(Self {
+            header: serde_json::from_value(header).map_err(|e| damaged(&e))?,
+            start: size_of::<u64>() + length,
+            path,
+            tensors,
+            bytes,
+        })
+    }
+
+    /// The file's place.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The number of steps taken.
+    pub fn step(&self) -> u64 {
+        self.header.step
+    }
+
+    /// How many numbers the file holds: a bound on the size of any model in it.
+    pub fn numbers(&self) -> usize {
+        self.bytes.len() / size_of::<f32>()
+    }
+
+    /// What [`Experiment::model`](crate::Experiment::model) returned.
+    pub fn model<M: DeserializeOwned>(&self) -> Result<M, Error> {
+        M::deserialize(&self.header.model).map_err(|cause| {
+            Error::file(
+                &self.path,
+                format!("it holds another kind of model ({cause})"),
+            )
+        })
+    }
+
+    /// Fills `generator` with the weights to sample from: the moving average where there is one.
+    pub fn load_generator<M: Module>(&self, generator: M) -> Result<M, Error> {
+        let averaged = self
+            .tensors
+            .tensors()
+            .keys()
+            .any(|name| name.starts_with(AVERAGE));
+        let prefix = if averaged { AVERAGE } else { GENERATOR };
+        let mut wanted = parameters::list(&generator);
+        for parameter in &mut wanted {
+            parameter.name = format!("{prefix}.{}", parameter.name);
+        }
+        let tensors = self.tensors_like(wanted)?;
+        Ok(parameters::map(generator, |index, _| {
+            tensors[index].clone()
+        }))
+    }
+
+    /// The stored tensors with the names, shapes and devices of `wanted`.
+    pub(crate) fn tensors_like(&self, wanted: Vec<Parameter>) -> Result<Vec<Tensor<1>>, Error> {
+        let read = |Parameter {
+                        name,
+                        shape,
+                        values,
+                    }| {
+            let info = self.tensors.info(&name);
+            let Some(info) = info.filter(|info| info.dtype == Dtype::F32 && info.shape == shape)
+            else {
+                let cause = format!("it has no f32 tensor `{name}` of shape {shape:?}");
+                return Err(Error::file(&self.path, cause));
+            };
+            let bytes = &self.bytes[self.start..][info.data_offsets.0..info.data_offsets.1];
+            let numbers = bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes);
+            Ok(upload(numbers.collect(), values.dims(), &values.device()))
+        };
+        wanted.into_iter().map(read).collect()
+    }
+
+    /// The bytes of a checkpoint. It refuses a state that is not finite.
+    pub(crate) fn encode(
+        step: u64,
+        model: impl Serialize,
+        state: Vec<Parameter>,
+    ) -> Result<Vec<u8>, Error> {
+        let unwritable = |cause: &dyn std::fmt::Display| Error::file(FILE.as_ref(), cause);
+        let model = serde_json::to_value(model).map_err(|e| unwritable(&e))?;
+        let header = serde_json::json!(Header {
+            format: FORMAT,
+            step,
+            model
+        });
+        let mut tensors = Vec::new();
+        for Parameter {
+            name,
+            shape,
+            values,
+        } in state
+        {
+            let numbers = values.try_into_vec_as::<f32>()?;
+            if !numbers
+                .iter()
+                .fold(true, |finite, x| finite & x.is_finite())
+            {
+                return Err(Error::NotFinite { name, step });
+            }
+            let bytes: Vec<_> = numbers.into_iter().map(f32::to_le_bytes).collect();
+            tensors.push((name, shape, bytes.into_flattened()));
+        }
+        let views = tensors.iter().map(|(name, shape, bytes)| {
+            TensorView::new(Dtype::F32, shape.clone(), bytes).map(|view| (name, view))
+        });
+        let metadata = HashMap::from([(HEADER_KEY.to_owned(), header.to_string())]);
+        (views.collect::<Result<Vec<_>, _>>())
+            .and_then(|views| safetensors::serialize(views, Some(metadata)))
+            .map_err(|e| unwritable(&e))
+    }
+}

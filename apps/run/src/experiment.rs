@@ -1,0 +1,203 @@
+//! The training loop: steps, evaluations, checkpoints and the report.
+
+use std::fs;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::report::{Gallery, Report};
+use crate::{Checkpoint, Error, Game, History, Metrics, Observer, RunFolder, Trainer, checkpoint};
+
+/// The report shows this many evaluations' samples, and this many lines of each.
+const GALLERIES: usize = 6;
+const GALLERY_LINES: usize = 12;
+
+/// A [`Game`] that can be scored and reported.
+pub trait Experiment: Game {
+    /// What it takes to rebuild the networks and to recognise their data.
+    type Model: Serialize + DeserializeOwned;
+
+    /// The description that checkpoints carry.
+    fn model(&self) -> &Self::Model;
+
+    /// Says why a checkpoint of `stored` cannot be continued here, if it cannot.
+    fn conflict(&self, stored: &Self::Model) -> Option<String>;
+
+    /// Scores the networks, which are frozen.
+    fn evaluate(
+        &self,
+        critic: &Self::Critic,
+        generator: &Self::Generator,
+    ) -> Result<Evaluation, Error>;
+
+    /// The report's figures and charts. The loop adds the samples and the settings.
+    fn report(&self, history: &History, latest: &Evaluation) -> Report;
+}
+
+/// The networks' quality at one step.
+#[derive(Clone, Debug)]
+pub struct Evaluation {
+    /// Logged beside the step's own metrics.
+    pub scores: Metrics,
+    /// The scores in a few words, for the progress display.
+    pub headline: String,
+    /// Generated lines.
+    pub samples: Vec<String>,
+}
+
+/// How long to train, and how often to pause.
+#[derive(Clone, Copy, Debug)]
+pub struct Plan {
+    /// The step to stop after.
+    pub steps: u64,
+    /// Steps between evaluations, at least 1. The last step is evaluated too.
+    pub evaluate_every: u64,
+    /// The time between checkpoints. There is also one at the start and one at the end.
+    pub checkpoint_every: Duration,
+}
+
+/// How a call of [`run`] ended.
+#[derive(Debug)]
+pub struct Outcome {
+    /// The steps taken since the run began. Fewer than planned if it was asked to stop.
+    pub steps: u64,
+    /// The median over this call's steps, without evaluation. `None` if it took none.
+    pub seconds_per_step: Option<f64>,
+    /// The evaluation at `steps`.
+    pub evaluation: Evaluation,
+    /// The whole run's log.
+    pub history: History,
+}
+
+impl<E: Experiment> Trainer<E> {
+    /// Restores the checkpoint in `folder`, if it has one.
+    pub fn resume(&mut self, folder: &RunFolder) -> Result<(), Error> {
+        let checkpoint = match Checkpoint::read(folder.path()) {
+            Err(Error::NoRun(_)) => return Ok(()),
+            other => other?,
+        };
+        match self.game().conflict(&checkpoint.model()?) {
+            Some(cause) => Err(Error::file(checkpoint.path(), cause)),
+            None => self.restore(&checkpoint),
+        }
+    }
+
+    fn evaluate(&self) -> Result<Evaluation, Error> {
+        self.game().evaluate(&self.critic(), &self.generator())
+    }
+
+    fn save(&self, folder: &RunFolder, history: &History) -> Result<(), Error> {
+        let bytes = Checkpoint::encode(self.steps_taken(), self.game().model(), self.state())?;
+        history.sync()?;
+        folder.write(checkpoint::FILE, &bytes)
+    }
+}
+
+/// Trains until the `plan` is done or `stop` is set, and then saves.
+pub fn run<E: Experiment>(
+    trainer: &mut Trainer<E>,
+    folder: &RunFolder,
+    plan: Plan,
+    observer: &mut dyn Observer,
+    stop: &AtomicBool,
+) -> Result<Outcome, Error> {
+    let mut history = History::open(folder, trainer.steps_taken())?;
+    if trainer.steps_taken() == 0 {
+        trainer.save(folder, &history)?;
+    }
+    observer.started(trainer.steps_taken(), plan.steps);
+
+    let (mut seconds, mut saved, mut latest) = (Vec::new(), Instant::now(), None);
+    let running =
+        |trainer: &Trainer<E>| trainer.steps_taken() < plan.steps && !stop.load(Ordering::Relaxed);
+    while running(trainer) {
+        if saved.elapsed() >= plan.checkpoint_every {
+            trainer.save(folder, &history)?;
+            saved = Instant::now();
+        }
+        if let Some(evaluation) = latest.take() {
+            write_report(trainer, folder, &history, &evaluation)?;
+        }
+        let started = Instant::now();
+        let mut metrics = trainer.step()?;
+        seconds.push(started.elapsed().as_secs_f64());
+        let step = trainer.steps_taken();
+        observer.stepped(step, &metrics);
+
+        if step.is_multiple_of(plan.evaluate_every) || step == plan.steps {
+            let evaluation = trainer.evaluate()?;
+            let lines = evaluation.samples.join("\n") + "\n";
+            folder.write(&samples_file(step), lines.as_bytes())?;
+            metrics.extend(evaluation.scores.clone());
+            observer.evaluated(step, &evaluation);
+            latest = Some(evaluation);
+        }
+        history.append(step, metrics)?;
+    }
+    if !seconds.is_empty() {
+        trainer.save(folder, &history)?;
+    }
+    // An evaluation after an early stop is not logged, so the log matches an unbroken run's.
+    let evaluation = latest.map_or_else(|| trainer.evaluate(), Ok)?;
+    write_report(trainer, folder, &history, &evaluation)?;
+    observer.finished();
+    Ok(Outcome {
+        steps: trainer.steps_taken(),
+        seconds_per_step: median(seconds),
+        evaluation,
+        history,
+    })
+}
+
+fn samples_file(step: u64) -> String {
+    format!("samples/step-{step:06}.txt")
+}
+
+fn write_report<E: Experiment>(
+    trainer: &Trainer<E>,
+    folder: &RunFolder,
+    history: &History,
+    latest: &Evaluation,
+) -> Result<(), Error> {
+    // These files only illustrate, so a user who has deleted some still gets a report.
+    let read = |name: &str| fs::read_to_string(folder.path().join(name)).ok();
+    let gallery = |step: u64, lines: &str| Gallery {
+        title: format!("Step {step}"),
+        lines: lines
+            .lines()
+            .take(GALLERY_LINES)
+            .map(str::to_owned)
+            .collect(),
+    };
+    let now = trainer.steps_taken();
+    let evaluated = latest
+        .scores
+        .keys()
+        .next()
+        .map_or(&[][..], |name| history.series(name));
+    let earlier: Vec<u64> = evaluated
+        .iter()
+        .map(|(step, _)| *step)
+        .filter(|step| *step < now)
+        .collect();
+    let spacing = earlier.len().div_ceil(GALLERIES - 1).max(1);
+    let shown = earlier.into_iter().step_by(spacing);
+    let mut galleries: Vec<_> = shown
+        .filter_map(|step| Some(gallery(step, &read(&samples_file(step))?)))
+        .collect();
+    galleries.push(gallery(now, &latest.samples.join("\n")));
+
+    let settings = read(crate::folder::CONFIG).unwrap_or_default();
+    let page = trainer
+        .game()
+        .report(history, latest)
+        .render(&galleries, &settings);
+    folder.write("report.html", page.as_bytes())
+}
+
+fn median(mut values: Vec<f64>) -> Option<f64> {
+    values.sort_by(f64::total_cmp);
+    let upper = values.get(values.len() / 2)?;
+    Some((values[(values.len() - 1) / 2] + upper) / 2.0)
+}

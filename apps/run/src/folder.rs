@@ -1,0 +1,124 @@
+//! A run's folder: who may write to it, and writing that never leaves half a file.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use crate::Error;
+
+pub(crate) const CONFIG: &str = "config.toml";
+/// The operating system releases the lock on this file when its process ends, however it ends.
+const LOCK: &str = ".lock";
+/// Only the lock's holder writes, so one name serves, and what a crash leaves there is reused.
+const PARTIAL: &str = ".partial";
+
+/// Whether a run is new or goes on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Start {
+    /// The folder must be absent or empty.
+    New,
+    /// The folder must exist. Training goes on from its checkpoint, or from step 0 if it has none.
+    Resume,
+}
+
+/// A run folder that this process alone may write to.
+#[derive(Debug)]
+pub struct RunFolder {
+    path: PathBuf,
+    /// Whether [`open`](Self::open) made the folder.
+    created: bool,
+    _lock: File,
+}
+
+impl RunFolder {
+    /// Claims the folder at `path`.
+    pub fn open(path: &Path, start: Start) -> Result<Self, Error> {
+        let created = !path.exists();
+        let usable = || match start {
+            Start::New if !is_empty(path)? => Err(Error::Occupied(path.to_owned())),
+            Start::Resume if created || !(path.join(CONFIG).is_file() || is_empty(path)?) => {
+                Err(Error::NoRun(path.to_owned()))
+            }
+            _ => Ok(()),
+        };
+        if start == Start::New {
+            fs::create_dir_all(path).map_err(Error::io("create", path))?;
+        }
+        // Checked first, to leave no lock file in a stranger's folder, and again under the lock.
+        usable()?;
+        let lock = File::create(path.join(LOCK)).map_err(Error::io("write to", path))?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => Error::Locked(path.to_owned()),
+            TryLockError::Error(cause) => Error::io("lock", path)(cause),
+        })?;
+        usable()?;
+        Ok(Self {
+            path: path.to_owned(),
+            created,
+            _lock: lock,
+        })
+    }
+
+    /// The first unused of `stem-1`, `stem-2`, … for a new run, or the last used one to resume.
+    pub fn numbered(stem: &Path, start: Start) -> PathBuf {
+        let prefix = format!("{}-", stem.file_name().unwrap_or_default().display());
+        let siblings = stem.parent().and_then(|parent| fs::read_dir(parent).ok());
+        let numbers = siblings
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|entry| {
+                entry
+                    .file_name()
+                    .to_str()?
+                    .strip_prefix(&prefix)?
+                    .parse::<u32>()
+                    .ok()
+            });
+        let last = numbers.max().map_or(0, u64::from);
+        let number = match start {
+            Start::New => last + 1,
+            Start::Resume => last.max(1),
+        };
+        stem.with_file_name(format!("{prefix}{number}"))
+    }
+
+    /// The folder's place.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Replaces the file `name` by `contents`, or fails and leaves it as it was.
+    pub fn write(&self, name: &str, contents: &[u8]) -> Result<(), Error> {
+        let (partial, target) = (self.path.join(PARTIAL), self.path.join(name));
+        let attempt = || -> io::Result<()> {
+            fs::create_dir_all(target.parent().unwrap_or(&self.path))?;
+            let mut file = File::create(&partial)?;
+            file.write_all(contents)?;
+            file.sync_all()?;
+            fs::rename(&partial, &target)
+        };
+        attempt().map_err(|cause| {
+            // Gives a full disk its space back. The first error is the one to report.
+            let _ = fs::remove_file(&partial);
+            Error::io("write", &target)(cause)
+        })
+    }
+
+    /// Undoes the start of a new run that failed before training, so that it can be tried again.
+    pub fn abandon(self) {
+        // The run's own error is the one to report, and what cannot be removed does no harm.
+        for name in [CONFIG, LOCK] {
+            let _ = fs::remove_file(self.path.join(name));
+        }
+        if self.created {
+            let _ = fs::remove_dir(&self.path);
+        }
+    }
+}
+
+fn is_empty(path: &Path) -> Result<bool, Error> {
+    let mut entries = fs::read_dir(path).map_err(Error::io("read", path))?;
+    let ours = |entry: fs::DirEntry| entry.file_name() == LOCK || entry.file_name() == PARTIAL;
+    Ok(entries.all(|entry| entry.is_ok_and(ours)))
+}

@@ -1,0 +1,124 @@
+//! A curve over the steps, as inline SVG.
+
+use html_escape::encode_text;
+use plotters::prelude::*;
+
+const SIZE: (u32, u32) = (500, 230);
+/// Longer series are averaged down to this many points.
+const MAX_POINTS: usize = 250;
+const CURVE: RGBColor = RGBColor(31, 95, 191);
+const LEVELS: [RGBColor; 2] = [RGBColor(27, 135, 90), RGBColor(200, 105, 20)];
+const GRID: RGBColor = RGBColor(232, 235, 240);
+const TEXT: RGBColor = RGBColor(86, 96, 112);
+
+/// One logged value over the steps.
+#[derive(Clone, Debug)]
+pub struct Chart {
+    title: &'static str,
+    note: &'static str,
+    points: Vec<(f64, f64)>,
+    /// How many steps each point averages.
+    window: usize,
+    levels: Vec<(&'static str, f64)>,
+}
+
+impl Chart {
+    /// Draws `series`, from [`History::series`](crate::History::series).
+    pub fn new(title: &'static str, note: &'static str, series: &[(u64, f32)]) -> Self {
+        let window = series.len().div_ceil(MAX_POINTS).max(1);
+        let mean = |chunk: &[(u64, f32)]| {
+            let sum =
+                |(x, y), (step, value): &(u64, f32)| (x + *step as f64, y + f64::from(*value));
+            let (x, y) = chunk.iter().fold((0.0, 0.0), sum);
+            (x / chunk.len() as f64, y / chunk.len() as f64)
+        };
+        Self {
+            title,
+            note,
+            points: series.chunks(window).map(mean).collect(),
+            window,
+            levels: Vec::new(),
+        }
+    }
+
+    /// Adds a dashed horizontal line to compare with.
+    pub fn with_level(mut self, label: &'static str, value: f32) -> Self {
+        self.levels.push((label, value.into()));
+        self
+    }
+
+    pub(super) fn render(&self) -> String {
+        let mut svg = String::new();
+        self.draw(&mut svg)
+            .expect("drawing into a string cannot fail");
+        // HTML needs no namespace, and without it the page names no address at all.
+        let svg = svg.replace(r#" xmlns="http://www.w3.org/2000/svg""#, "");
+        let mut legend = String::new();
+        for ((label, _), RGBColor(r, g, b)) in self.levels.iter().zip(LEVELS.iter().cycle()) {
+            legend += &format!(
+                "<span style=\"color:rgb({r},{g},{b})\">- - {}</span>",
+                encode_text(label)
+            );
+        }
+        if self.window > 1 {
+            legend += &format!("<span>means of {} steps</span>", self.window);
+        }
+        let [title, note] = [self.title, self.note].map(encode_text);
+        format!("<div><h3>{title}</h3><p>{note}</p>{svg}<p>{legend}</p></div>")
+    }
+
+    fn draw(&self, svg: &mut String) -> Result<(), Box<dyn std::error::Error>> {
+        let end = self.points.last().map_or(1.0, |(step, _)| *step);
+        let values = self.points.iter().map(|(_, value)| *value);
+        let values = values.chain(self.levels.iter().map(|(_, value)| *value));
+        let low = values.clone().reduce(f64::min).unwrap_or(0.0);
+        let high = values.reduce(f64::max).unwrap_or(0.0);
+        let margin = if high > low {
+            0.06 * (high - low)
+        } else {
+            high.abs().max(1.0)
+        };
+
+        let area = SVGBackend::with_string(svg, SIZE).into_drawing_area();
+        let mut chart = ChartBuilder::on(&area)
+            .margin(6)
+            .margin_right(20)
+            .x_label_area_size(34)
+            .y_label_area_size(52)
+            .build_cartesian_2d(0.0..end, low - margin..high + margin)?;
+        chart
+            .configure_mesh()
+            .x_labels(6.min(end as usize + 1))
+            .y_labels(7)
+            .max_light_lines(0)
+            .bold_line_style(GRID)
+            .axis_style(GRID)
+            .label_style(("sans-serif", 15).into_font().color(&TEXT))
+            .x_desc("step")
+            .x_label_formatter(&|step| format!("{step:.0}"))
+            .y_label_formatter(&|value| tick(*value))
+            .draw()?;
+        for ((_, value), colour) in self.levels.iter().zip(LEVELS.iter().cycle()) {
+            let ends = [(0.0, *value), (end, *value)];
+            chart.draw_series(DashedLineSeries::new(ends, 6, 4, colour.stroke_width(2)))?;
+        }
+        let dots = if self.points.len() <= 50 { 2 } else { 0 };
+        let curve = LineSeries::new(self.points.iter().copied(), CURVE.filled().stroke_width(2));
+        chart.draw_series(curve.point_size(dots))?;
+        Ok(area.present()?)
+    }
+}
+
+/// A short label for a value that is round but for floating-point error.
+fn tick(value: f64) -> String {
+    let value = if value.abs() < 1e-14 {
+        0.0
+    } else {
+        value as f32
+    };
+    if value == 0.0 || (1e-3..1e5).contains(&value.abs()) {
+        format!("{value}")
+    } else {
+        format!("{value:e}")
+    }
+}

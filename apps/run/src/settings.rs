@@ -1,0 +1,86 @@
+//! Settings in layers (a preset, a TOML file, flags), and their record in the run folder.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::{Serialize, de::DeserializeOwned};
+use toml::Table;
+
+use crate::folder::CONFIG;
+use crate::{Error, RunFolder};
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
+
+/// The keys that the TOML file at `path` sets. They are checked against `S`, which must have a
+/// default for each key, so that an error can point into the file.
+pub fn read<S: DeserializeOwned>(path: &Path) -> Result<Table, Error> {
+    let file = File::open(path).map_err(Error::io("read", path))?;
+    let decoded = DecodeReaderBytesBuilder::new().strip_bom(true).build(file);
+    let mut text = String::new();
+    let bytes = decoded.take(MAX_FILE_BYTES).read_to_string(&mut text);
+    if bytes.map_err(Error::io("read", path))? as u64 == MAX_FILE_BYTES {
+        return Err(Error::file(path, "a settings file must be under 16 MB"));
+    }
+    toml::from_str::<S>(&text)
+        .and_then(|_| toml::from_str(&text))
+        .map_err(|cause| Error::file(path, cause.to_string().trim_end()))
+}
+
+/// The settings that the run in `folder` was started with, if it has any.
+pub fn stored<S: DeserializeOwned>(folder: &Path) -> Result<Option<Table>, Error> {
+    let path = folder.join(CONFIG);
+    path.is_file().then(|| read::<S>(&path)).transpose()
+}
+
+/// `settings` as a table. A field that is `None` has no key.
+pub fn to_table(settings: &impl Serialize) -> Result<Table, Error> {
+    Table::try_from(settings)
+        .map_err(|cause| Error::Settings(format!("a setting cannot be saved: {cause}")))
+}
+
+/// The settings that `table` describes.
+pub fn from_table<S: DeserializeOwned>(table: Table) -> Result<S, Error> {
+    let parsed: Result<S, toml::de::Error> = table.try_into();
+    parsed.map_err(|cause| Error::Settings(cause.to_string().trim_end().replace('\n', " ")))
+}
+
+impl RunFolder {
+    /// Records the resolved `settings`.
+    pub fn write_settings(&self, settings: &impl Serialize) -> Result<(), Error> {
+        let text = toml::to_string(settings);
+        let text = text.map_err(|cause| Error::file(&self.path().join(CONFIG), cause))?;
+        self.write(CONFIG, text.as_bytes())
+    }
+
+    /// Fails if `settings` differ from the recorded ones in a key that is not `adjustable`.
+    pub fn check_settings<S>(&self, settings: &S, adjustable: &[&str]) -> Result<(), Error>
+    where
+        S: Serialize + DeserializeOwned,
+    {
+        let Some(stored) = stored::<S>(self.path())? else {
+            return Ok(());
+        };
+        let (stored, wanted) = (to_table(&from_table::<S>(stored)?)?, to_table(settings)?);
+        let mut keys = stored.keys().chain(wanted.keys());
+        let changed = keys.find(|key| {
+            stored.get(*key) != wanted.get(*key) && !adjustable.contains(&key.as_str())
+        });
+        let Some(key) = changed else {
+            return Ok(());
+        };
+        let show = |table: &Table| {
+            table
+                .get(key)
+                .map_or("unset".to_owned(), ToString::to_string)
+        };
+        Err(Error::Settings(format!(
+            "cannot resume {} with {key} = {}: the run has {key} = {}. Only these may change: {}",
+            self.path().display(),
+            show(&wanted),
+            show(&stored),
+            adjustable.join(", "),
+        )))
+    }
+}

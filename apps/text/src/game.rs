@@ -1,0 +1,226 @@
+//! The text GAN as the shared training loop sees it.
+
+use burn::tensor::Device;
+use serde::{Deserialize, Serialize};
+use sobolev_burn::{AdamSettings, Batch, Evaluated, Layer, Value, ops};
+use sobolev_core::random::Key;
+use sobolev_core::{Constraint, Round, generator_loss};
+use sobolev_run::report::Report;
+use sobolev_run::{
+    CriticTerms, Evaluation, Experiment, Game, History, Trainer, TrainerSettings, require_memory,
+};
+
+use crate::score::Scorer;
+use crate::{Alphabet, Architecture, Corpus, Critic, Error, Generator, Settings, report, sample};
+
+/// Any constraint that the text critic can be held to.
+pub type TextConstraint = Box<dyn Constraint<Evaluated<3>>>;
+
+/// The children of a run's key. Their order is part of what a seed means.
+enum RunStream {
+    Critic,
+    Generator,
+    Batches,
+    Evaluation,
+}
+
+/// The children of an update's key.
+enum UpdateStream {
+    Lines,
+    Latent,
+    Measure,
+}
+
+/// What a checkpoint says about its networks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename = "text")]
+pub struct TextModel {
+    pub(crate) architecture: Architecture,
+    pub(crate) alphabet: Alphabet,
+    corpus_lines: usize,
+    corpus_checksum: u32,
+}
+
+/// A corpus, and the losses that a critic and a generator get on it.
+pub struct TextGame {
+    pub(crate) settings: Settings,
+    pub(crate) corpus: Corpus,
+    pub(crate) scorer: Scorer,
+    constraint: TextConstraint,
+    model: TextModel,
+    device: Device,
+}
+
+impl TextGame {
+    /// Checks `settings`, opens their backend and reads their corpus.
+    pub fn new(settings: &Settings) -> Result<Self, Error> {
+        let settings = settings.resolved()?;
+        let device = settings.backend.open()?;
+        let fitting = |symbols| {
+            let Settings {
+                length,
+                hidden,
+                blocks,
+                batch,
+                backend,
+                ..
+            } = settings;
+            let sizes = Architecture {
+                symbols,
+                length,
+                hidden,
+                blocks,
+            };
+            let advice = "lower --hidden, --length, --batch, --blocks or --max-symbols";
+            require_memory(sizes.training_bytes(batch, backend), advice).map(|()| sizes)
+        };
+        // First with the smallest alphabet, so that a hopeless size does not wait for the corpus.
+        fitting(2)?;
+        let corpus = Corpus::read(&settings.data, settings.length, settings.max_symbols)?;
+        Ok(Self {
+            model: TextModel {
+                architecture: fitting(corpus.alphabet().symbols())?,
+                alphabet: corpus.alphabet().clone(),
+                corpus_lines: corpus.lines(),
+                corpus_checksum: corpus.checksum(),
+            },
+            scorer: Scorer::new(&corpus),
+            constraint: settings.constraint(),
+            settings,
+            corpus,
+            device,
+        })
+    }
+
+    /// Holds the critic to `constraint` in place of the one that the settings name.
+    pub fn with_constraint(self, constraint: impl Constraint<Evaluated<3>> + 'static) -> Self {
+        Self {
+            constraint: Box::new(constraint),
+            ..self
+        }
+    }
+
+    /// A trainer at step 0, with new networks.
+    pub fn into_trainer(self) -> Trainer<Self> {
+        let (settings, sizes, device) =
+            (&self.settings, self.model.architecture, self.device.clone());
+        let adam = |rate| AdamSettings {
+            rate,
+            betas: [settings.beta1, settings.beta2],
+        };
+        let updates = TrainerSettings {
+            key: self.key(RunStream::Batches),
+            critic_steps: settings.critic_steps,
+            critic: adam(settings.critic_rate),
+            generator: adam(settings.generator_rate),
+            rhos: vec![settings.rho],
+            average: settings.average,
+        };
+        let critic = Critic::new(sizes, self.key(RunStream::Critic), &device);
+        let generator = Generator::new(sizes, self.key(RunStream::Generator), &device);
+        Trainer::new(self, critic, generator, updates, &device)
+    }
+
+    fn key(&self, stream: RunStream) -> Key {
+        Key::new(self.settings.seed).child(stream as u64)
+    }
+
+    fn real(&self, update: Key) -> Batch<3> {
+        let (key, batch) = (
+            update.child(UpdateStream::Lines as u64),
+            self.settings.batch,
+        );
+        let lines = (0..batch as u32).map(|sample| key.below(sample, 0, self.corpus.lines()));
+        let Architecture {
+            length, symbols, ..
+        } = self.model.architecture;
+        Batch(ops::one_hot(
+            &self.corpus.encode(lines),
+            [batch, length, symbols],
+            &self.device,
+        ))
+    }
+
+    fn fake(&self, generator: &Generator, update: Key) -> Batch<3> {
+        let key = update.child(UpdateStream::Latent as u64);
+        Batch(generator.forward(Generator::noise(self.settings.batch, key, &self.device)))
+    }
+}
+
+impl Game for TextGame {
+    type Critic = Critic;
+    type Generator = Generator;
+
+    fn critic_terms(
+        &self,
+        critic: &Critic,
+        generator: &Generator,
+        step: u64,
+        key: Key,
+    ) -> CriticTerms {
+        let round = Round::new(
+            |points| Evaluated::new(critic, points),
+            self.real(key),
+            self.fake(generator, key),
+            self.settings.measure(),
+            step,
+            key.child(UpdateStream::Measure as u64),
+        );
+        CriticTerms {
+            objective: round.objective(),
+            constraints: vec![round.measure(&*self.constraint)],
+        }
+    }
+
+    fn generator_loss(&self, critic: &Critic, generator: &Generator, key: Key) -> Value {
+        generator_loss(Value(critic.forward(self.fake(generator, key).0)))
+    }
+}
+
+impl Experiment for TextGame {
+    type Model = TextModel;
+
+    fn model(&self) -> &TextModel {
+        &self.model
+    }
+
+    fn conflict(&self, stored: &TextModel) -> Option<String> {
+        (*stored != self.model).then(|| {
+            let [then, now] = [stored, &self.model].map(|model| {
+                let Architecture { symbols, length, hidden, blocks } = model.architecture;
+                format!(
+                    "{} lines (checksum {:08x}, {symbols} symbols), length {length}, width {hidden}, {blocks} blocks",
+                    model.corpus_lines, model.corpus_checksum
+                )
+            });
+            format!("the data or the sizes have changed since it was saved. It has {then}; now there are {now}")
+        })
+    }
+
+    fn evaluate(
+        &self,
+        _: &Critic,
+        generator: &Generator,
+    ) -> Result<Evaluation, sobolev_run::Error> {
+        let (length, key) = (self.corpus.length(), self.key(RunStream::Evaluation));
+        let lines = sample::symbols(generator, key, &self.device).take(self.scorer.samples);
+        let symbols = lines.collect::<Result<Vec<_>, _>>()?.concat();
+        let samples: Vec<_> = symbols
+            .chunks(length)
+            .map(|line| self.model.alphabet.decode(line))
+            .collect();
+        let (js4, copied) = (
+            self.scorer.js4(&symbols),
+            crate::score::copied_share(&samples, &self.corpus),
+        );
+        Ok(Evaluation {
+            scores: [("js4".to_owned(), js4), ("copied".to_owned(), copied)].into(),
+            headline: format!("JS-4 {js4:.3} (floor {:.3})", self.scorer.floor),
+            samples,
+        })
+    }
+
+    fn report(&self, history: &History, latest: &Evaluation) -> Report {
+        report::report(self, history, latest)
+    }
+}

@@ -1,0 +1,103 @@
+//! What a text run's report says.
+
+use sobolev_run::report::{Chart, Figure, Report};
+use sobolev_run::{Evaluation, History};
+
+use crate::train::OMEGA_STEPS;
+use crate::{Loss, Mu, TextGame};
+
+pub(crate) fn report(game: &TextGame, history: &History, latest: &Evaluation) -> Report {
+    let (settings, scorer) = (&game.settings, &game.scorer);
+    let (name, omega_note) = match settings.loss {
+        Loss::Sobolev => (
+            "Sobolev GAN",
+            "The mean of ‖∇f‖² under μ, which the multiplier holds at 1.",
+        ),
+        Loss::Fisher => (
+            "Fisher GAN",
+            "The mean of f² under μ, which the multiplier holds at 1.",
+        ),
+        Loss::WganGp => (
+            "WGAN-GP",
+            "The mean of ‖∇f‖² under μ. The penalty keeps it somewhat above 1.",
+        ),
+    };
+    let lambda_note = match settings.loss {
+        Loss::WganGp => "WGAN-GP has a fixed penalty and no multiplier, so this stays 0.",
+        _ => "It rises while Ω is above 1 and falls while Ω is below.",
+    };
+    let mu = match settings.mu {
+        Mu::Mix => "real and generated lines",
+        Mu::Gp => "points between real and generated lines",
+        Mu::Smoothed => "smoothed real lines and generated lines",
+        Mu::Annealed => "real lines with annealed smoothing, and generated lines",
+    };
+    let step = history
+        .series("objective")
+        .last()
+        .map_or(0, |(step, _)| *step);
+    let figure = |label, value: f32, note: &str| Figure {
+        label,
+        value: format!("{value:.3}"),
+        note: note.to_owned(),
+    };
+    let (samples, reference) = (scorer.samples, scorer.reference_lines);
+    let mut figures = vec![
+        figure(
+            "JS-4",
+            latest.scores["js4"],
+            &format!("{samples} samples against {reference} real lines. Lower is better."),
+        ),
+        figure(
+            "Floor",
+            scorer.floor,
+            &format!("{samples} held-out real lines, scored the same way."),
+        ),
+        figure(
+            "Trigram baseline",
+            scorer.trigram,
+            "A chain that sees only the last two characters.",
+        ),
+        Figure {
+            label: "Copied",
+            value: format!("{:.1}%", 100.0 * latest.scores["copied"]),
+            note: "Samples that equal a training line.".to_owned(),
+        },
+    ];
+    let omega = history.recent_mean("omega", OMEGA_STEPS);
+    figures.extend(omega.map(|omega| {
+        figure(
+            "Ω",
+            omega,
+            &format!("The mean of the last {OMEGA_STEPS} steps."),
+        )
+    }));
+    Report {
+        title: format!("{name} on text"),
+        lead: vec![
+            format!(
+                "Step {step} of {}. Width {}, {} blocks, μ on {mu}.",
+                settings.steps, settings.hidden, settings.blocks
+            ),
+            game.corpus.describe(),
+        ],
+        figures,
+        charts: vec![
+            Chart::new(
+                "JS-4",
+                "Jensen–Shannon divergence of character 4-grams, in bits.",
+                history.series("js4"),
+            )
+            .with_level("floor", scorer.floor)
+            .with_level("trigram baseline", scorer.trigram),
+            Chart::new(
+                "Objective Ê",
+                "The critic's mean on real lines minus its mean on generated ones.",
+                history.series("objective"),
+            ),
+            Chart::new("Constraint Ω", omega_note, history.series("omega"))
+                .with_level("target", 1.0),
+            Chart::new("Multiplier λ", lambda_note, history.series("lambda")),
+        ],
+    }
+}

@@ -1,0 +1,80 @@
+//! Lines from a generator.
+
+use std::path::Path;
+
+use burn::tensor::Device;
+use rayon::prelude::*;
+use sobolev_burn::Backend;
+use sobolev_core::random::Key;
+use sobolev_run::Checkpoint;
+
+use crate::alphabet::MAX_SYMBOLS;
+use crate::game::TextModel;
+use crate::{Alphabet, Error, Generator};
+
+/// Lines are generated this many at a time, so a shorter list is the start of a longer one.
+const CHUNK: usize = 64;
+
+/// A trained generator with its alphabet.
+#[derive(Debug)]
+pub struct Sampler {
+    generator: Generator,
+    alphabet: Alphabet,
+    device: Device,
+}
+
+impl Sampler {
+    /// Loads the generator of a run folder or checkpoint file.
+    pub fn open(run: &Path, backend: Backend) -> Result<Self, Error> {
+        let device = backend.open()?;
+        let checkpoint = Checkpoint::read(run)?;
+        let TextModel {
+            architecture: sizes,
+            alphabet,
+            ..
+        } = checkpoint.model()?;
+        let possible = sizes.length > 0
+            && sizes.hidden > 0
+            && sizes.symbols == alphabet.symbols()
+            && sizes.symbols <= MAX_SYMBOLS
+            && sizes.weights()[1] <= checkpoint.numbers() as f64;
+        if !possible {
+            let cause = "the sizes in its header do not match its contents";
+            return Err(sobolev_run::Error::file(checkpoint.path(), cause).into());
+        }
+        let generator = checkpoint.load_generator(Generator::new(sizes, Key::new(0), &device))?;
+        Ok(Self {
+            generator,
+            alphabet,
+            device,
+        })
+    }
+
+    /// Endless lines, without padding. The same `seed` gives the same lines.
+    pub fn lines(&self, seed: u64) -> impl Iterator<Item = Result<String, Error>> {
+        let lines = symbols(&self.generator, Key::new(seed), &self.device);
+        lines.map(|line| Ok(self.alphabet.decode(&line?)))
+    }
+}
+
+/// Endless lines of the likeliest symbol at each position.
+pub(crate) fn symbols(
+    generator: &Generator,
+    key: Key,
+    device: &Device,
+) -> impl Iterator<Item = Result<Vec<u16>, sobolev_run::Error>> {
+    (0..).flat_map(move |chunk| {
+        let logits = generator.logits(Generator::noise(CHUNK, key.child(chunk), device));
+        let [_, length, symbols] = logits.dims();
+        let line = |logits: &[f32]| Ok(logits.chunks(symbols).map(largest).collect());
+        match logits.try_into_vec_as::<f32>() {
+            Ok(logits) => logits.par_chunks(length * symbols).map(line).collect(),
+            Err(error) => vec![Err(error.into())],
+        }
+    })
+}
+
+fn largest(logits: &[f32]) -> u16 {
+    let top = logits.iter().copied().fold(f32::NEG_INFINITY, f32::max);
+    logits.iter().position(|logit| *logit == top).unwrap_or(0) as u16
+}

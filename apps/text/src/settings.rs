@@ -1,0 +1,339 @@
+//! A text run's settings: presets, layering and limits.
+
+use std::fmt::Debug;
+use std::ops::RangeBounds;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use sobolev_burn::Backend;
+use sobolev_core::{Annealing, Fisher, GradientPenalty, Measure, Sobolev};
+use sobolev_run::{Error, settings};
+use toml::Table;
+
+use crate::TextConstraint;
+use crate::alphabet::MAX_SYMBOLS;
+
+/// The keys that may differ when a run is resumed. The corpus is checked by its contents.
+pub(crate) const ADJUSTABLE: &[&str] = &[
+    "steps",
+    "data",
+    "threads",
+    "backend",
+    "evaluate_every",
+    "checkpoint_seconds",
+];
+
+/// A named set of settings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Preset {
+    /// [`Settings::quick`].
+    Quick,
+    /// [`Settings::paper`].
+    Paper,
+}
+
+/// What keeps the critic bounded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Loss {
+    /// E‖∇ₓf‖² = 1, through a multiplier.
+    Sobolev,
+    /// E f² = 1, through a multiplier.
+    Fisher,
+    /// A penalty on (‖∇ₓf‖ − 1)² at each point.
+    WganGp,
+}
+
+/// The dominant measure μ. See [`Measure`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mu {
+    /// Real and generated lines.
+    Mix,
+    /// Points between real and generated lines.
+    Gp,
+    /// Real lines with noise σ, and generated lines.
+    Smoothed,
+    /// As `Smoothed`, with σ falling to 0.
+    Annealed,
+}
+
+/// Everything that decides a run. The field names are the keys of a config file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// The preset that the other fields started from.
+    pub preset: Preset,
+    /// Files and folders of lines. None means the built-in corpus.
+    #[serde(deserialize_with = "one_or_more")]
+    pub data: Vec<PathBuf>,
+    /// The constraint on the critic.
+    pub loss: Loss,
+    /// The measure that the constraint is averaged under.
+    pub mu: Mu,
+    /// Characters kept of each line.
+    pub length: usize,
+    /// Beyond this many symbols, the rarest characters become `�`. `None` keeps them all.
+    pub max_symbols: Option<usize>,
+    /// Channels of both networks.
+    pub hidden: usize,
+    /// Residual blocks in each network.
+    pub blocks: usize,
+    /// Lines in each batch.
+    pub batch: usize,
+    /// Critic updates for each generator update.
+    pub critic_steps: u64,
+    /// Generator updates in the run.
+    pub steps: u64,
+    /// The critic's learning rate.
+    pub critic_rate: f64,
+    /// The generator's learning rate.
+    pub generator_rate: f64,
+    /// Adam's decay of the gradient's mean.
+    pub beta1: f64,
+    /// Adam's decay of the gradient's square.
+    pub beta2: f64,
+    /// The augmented Lagrangian's ρ.
+    pub rho: f64,
+    /// The weight of WGAN-GP's penalty.
+    pub penalty: f64,
+    /// The noise of [`Mu::Smoothed`], and the first of [`Mu::Annealed`].
+    pub sigma: f64,
+    /// The step at which annealed noise reaches 0. `None` means `steps`.
+    pub anneal_steps: Option<u64>,
+    /// The decay of the generator's moving average, which samples come from. 0 turns it off.
+    pub average: f64,
+    /// The source of all randomness.
+    pub seed: u64,
+    /// Steps between evaluations. `None` gives about 40 in the run.
+    pub evaluate_every: Option<u64>,
+    /// The time between checkpoints.
+    pub checkpoint_seconds: f64,
+    /// CPU threads. 0 means one for each core.
+    pub threads: usize,
+    /// Where to compute.
+    pub backend: Backend,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self::quick()
+    }
+}
+
+impl Settings {
+    /// A small model that learns words in about three minutes on two cores.
+    pub fn quick() -> Self {
+        Self {
+            preset: Preset::Quick,
+            mu: Mu::Gp,
+            max_symbols: None,
+            hidden: 64,
+            blocks: 2,
+            critic_steps: 1,
+            steps: 10_000,
+            critic_rate: 4e-3,
+            generator_rate: 1.5e-3,
+            rho: 1e-2,
+            average: 0.995,
+            checkpoint_seconds: 10.0,
+            ..Self::paper()
+        }
+    }
+
+    /// The setting of the paper's section 6.1.
+    pub fn paper() -> Self {
+        Self {
+            preset: Preset::Paper,
+            data: Vec::new(),
+            loss: Loss::Sobolev,
+            mu: Mu::Annealed,
+            length: 32,
+            max_symbols: Some(2_048),
+            hidden: 512,
+            blocks: 4,
+            batch: 64,
+            critic_steps: 5,
+            steps: 30_000,
+            critic_rate: 1e-4,
+            generator_rate: 1e-4,
+            beta1: 0.5,
+            beta2: 0.9,
+            rho: 1e-5,
+            penalty: 10.0,
+            sigma: 1.5,
+            anneal_steps: None,
+            average: 0.0,
+            seed: 0,
+            evaluate_every: None,
+            checkpoint_seconds: 120.0,
+            threads: 0,
+            backend: Backend::Cpu,
+        }
+    }
+
+    /// Puts `flags` over the `config` file, and both over the settings of the `resumed` run or,
+    /// for a new run, over the preset that they name.
+    pub fn layered(
+        resumed: Option<&Path>,
+        config: Option<&Path>,
+        flags: Table,
+    ) -> Result<Self, Error> {
+        let mut given = config.map(read_config).transpose()?.unwrap_or_default();
+        given.extend(flags);
+        let stored = resumed.map(settings::stored::<Self>).transpose()?.flatten();
+        let mut table = match stored {
+            Some(stored) => stored,
+            None => settings::to_table(&Self::preset_for(&settings::from_table(given.clone())?))?,
+        };
+        table.extend(given);
+        settings::from_table(table)
+    }
+
+    fn preset_for(given: &Self) -> Self {
+        let mut preset = match given.preset {
+            Preset::Quick => Self::quick(),
+            Preset::Paper => Self::paper(),
+        };
+        // The paper smooths only for Sobolev, and runs the other two losses on μ_GP.
+        if given.loss != Loss::Sobolev {
+            preset.mu = Mu::Gp;
+        }
+        preset
+    }
+
+    /// Checks the limits, and fills in what a resumed run must not work out differently.
+    pub(crate) fn resolved(&self) -> Result<Self, Error> {
+        const MAX_STEPS: u64 = 10_000_000;
+        let positive = f64::MIN_POSITIVE..f64::INFINITY;
+        within(
+            "length",
+            self.length,
+            4..=4_096,
+            "from 4, which JS-4 needs, to 4096",
+        )?;
+        within("hidden", self.hidden, 1..=8_192, "from 1 to 8192")?;
+        within("blocks", self.blocks, 0..=64, "from 0 to 64")?;
+        within("batch", self.batch, 1..=65_536, "from 1 to 65536")?;
+        within(
+            "critic_steps",
+            self.critic_steps,
+            1..=1_000,
+            "from 1 to 1000",
+        )?;
+        within(
+            "threads",
+            self.threads,
+            0..=1_024,
+            "from 0 (every core) to 1024",
+        )?;
+        within("seed", self.seed, 0..1 << 63, "below 2^63")?;
+        within(
+            "max_symbols",
+            self.max_symbols.unwrap_or(3),
+            3..=MAX_SYMBOLS,
+            "from 3 to 65536",
+        )?;
+        for (key, steps) in [
+            ("steps", Some(self.steps)),
+            ("anneal_steps", self.anneal_steps),
+            ("evaluate_every", self.evaluate_every),
+        ] {
+            within(key, steps.unwrap_or(1), 1..=MAX_STEPS, "from 1 to 10000000")?;
+        }
+        for (key, value) in [
+            ("critic_rate", self.critic_rate),
+            ("generator_rate", self.generator_rate),
+            ("rho", self.rho),
+            ("penalty", self.penalty),
+        ] {
+            within(key, value, positive.clone(), "a positive number")?;
+        }
+        for (key, value) in [
+            ("beta1", self.beta1),
+            ("beta2", self.beta2),
+            ("average", self.average),
+        ] {
+            within(key, value, 0.0..1.0, "at least 0 and below 1")?;
+        }
+        for (key, value) in [
+            ("sigma", self.sigma),
+            ("checkpoint_seconds", self.checkpoint_seconds),
+        ] {
+            within(key, value, 0.0..=1e6, "from 0 to 1000000")?;
+        }
+        let absolute = |path: &PathBuf| std::path::absolute(path).map_err(Error::io("find", path));
+        Ok(Self {
+            data: self.data.iter().map(absolute).collect::<Result<_, _>>()?,
+            anneal_steps: self
+                .anneal_steps
+                .or((self.mu == Mu::Annealed).then_some(self.steps)),
+            ..self.clone()
+        })
+    }
+
+    /// The constraint that `loss` names.
+    pub fn constraint(&self) -> TextConstraint {
+        match self.loss {
+            Loss::Sobolev => Box::new(Sobolev),
+            Loss::Fisher => Box::new(Fisher),
+            Loss::WganGp => Box::new(GradientPenalty {
+                weight: self.penalty,
+            }),
+        }
+    }
+
+    /// The measure that `mu` names.
+    pub fn measure(&self) -> Measure {
+        match self.mu {
+            Mu::Mix => Measure::Mix,
+            Mu::Gp => Measure::Gp,
+            Mu::Smoothed => Measure::Smoothed { sigma: self.sigma },
+            Mu::Annealed => Measure::Annealed(Annealing {
+                start: self.sigma,
+                steps: self.anneal_steps.unwrap_or(self.steps),
+            }),
+        }
+    }
+}
+
+/// A config file's keys, with its data paths taken from the file's own folder.
+fn read_config(path: &Path) -> Result<Table, Error> {
+    let mut table = settings::read::<Settings>(path)?;
+    if table.contains_key("data") {
+        let mut parsed: Settings = settings::from_table(table.clone())?;
+        for data in &mut parsed.data {
+            *data = path.parent().unwrap_or(path).join(&data);
+        }
+        table.extend(settings::to_table(&parsed)?.remove_entry("data"));
+    }
+    Ok(table)
+}
+
+fn one_or_more<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Vec<PathBuf>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a path or a list of paths")]
+    enum Paths {
+        One(PathBuf),
+        More(Vec<PathBuf>),
+    }
+    Ok(match Paths::deserialize(input)? {
+        Paths::One(path) => vec![path],
+        Paths::More(paths) => paths,
+    })
+}
+
+fn within<T: PartialOrd + Debug>(
+    key: &str,
+    value: T,
+    range: impl RangeBounds<T>,
+    rule: &str,
+) -> Result<(), Error> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    Err(Error::Settings(format!(
+        "{key} is {value:?}, and must be {rule}"
+    )))
+}

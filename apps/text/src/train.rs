@@ -1,0 +1,147 @@
+//! A whole text run, from settings to a run folder.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use serde::Serialize;
+use sobolev_burn::Backend;
+use sobolev_run::{Observer, Plan, RunFolder, Start, Trainer};
+
+use crate::settings::ADJUSTABLE;
+use crate::{Error, Settings, TextGame};
+
+/// Ω is reported as its mean over this many steps.
+pub(crate) const OMEGA_STEPS: usize = 100;
+/// About how many evaluations a run has by default, unless they would be closer than the minimum.
+const EVALUATIONS: u64 = 40;
+const MIN_EVALUATION_STEPS: u64 = 10;
+
+/// How a run ended.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The run's folder.
+    pub run: PathBuf,
+    /// The steps taken since the run began.
+    pub steps: u64,
+    /// False if it was stopped early.
+    pub finished: bool,
+    /// The median over this call's steps, without evaluation. `None` if it took none.
+    pub seconds_per_step: Option<f64>,
+    /// The JS-4 of generated lines.
+    pub js4: f32,
+    /// The JS-4 of held-out real lines.
+    pub js4_floor: f32,
+    /// The JS-4 of a character-trigram chain.
+    pub js4_trigram: f32,
+    /// The number of lines that each JS-4 scores.
+    pub js4_samples: usize,
+    /// The number of real lines that they are scored against.
+    pub js4_reference_lines: usize,
+    /// The share of generated lines that equal a training line.
+    pub copied: f32,
+    /// The mean Ω of the last 100 steps. `None` before the first.
+    pub omega: Option<f32>,
+    /// The size of the alphabet, with the padding.
+    pub symbols: usize,
+    /// Where it was computed.
+    pub backend: Backend,
+}
+
+/// Trains a text GAN into the run folder `out`, until its steps are done or `stop` is set.
+pub fn train(
+    settings: &Settings,
+    out: &Path,
+    start: Start,
+    observer: &mut dyn Observer,
+    stop: &AtomicBool,
+) -> Result<Summary, Error> {
+    let settings = &settings.resolved()?;
+    sobolev_burn::with_threads(settings.threads, || {
+        let folder = RunFolder::open(out, start)?;
+        let mut trainer = match prepare(settings, &folder, start) {
+            Ok(trainer) => trainer,
+            Err(error) if start == Start::New => {
+                folder.abandon();
+                return Err(error);
+            }
+            Err(error) => return Err(error),
+        };
+        introduce(&trainer, out, observer);
+        let plan = Plan {
+            steps: settings.steps,
+            evaluate_every: settings
+                .evaluate_every
+                .unwrap_or((settings.steps / EVALUATIONS).max(MIN_EVALUATION_STEPS)),
+            checkpoint_every: Duration::from_secs_f64(settings.checkpoint_seconds),
+        };
+        let outcome = sobolev_run::run(&mut trainer, &folder, plan, observer, stop)?;
+        let TextGame { scorer, corpus, .. } = trainer.game();
+        Ok(Summary {
+            run: out.to_owned(),
+            steps: outcome.steps,
+            finished: outcome.steps == settings.steps,
+            seconds_per_step: outcome.seconds_per_step,
+            js4: outcome.evaluation.scores["js4"],
+            js4_floor: scorer.floor,
+            js4_trigram: scorer.trigram,
+            js4_samples: scorer.samples,
+            js4_reference_lines: scorer.reference_lines,
+            copied: outcome.evaluation.scores["copied"],
+            omega: outcome.history.recent_mean("omega", OMEGA_STEPS),
+            symbols: corpus.alphabet().symbols(),
+            backend: settings.backend,
+        })
+    })?
+}
+
+/// Does everything that can refuse the run. A stored run changes only once all of it has passed.
+fn prepare(
+    settings: &Settings,
+    folder: &RunFolder,
+    start: Start,
+) -> Result<Trainer<TextGame>, Error> {
+    match start {
+        // Before the slow reading, so that a run killed during it knows its settings.
+        Start::New => folder.write_settings(settings)?,
+        Start::Resume => folder.check_settings(settings, ADJUSTABLE)?,
+    }
+    let mut trainer = TextGame::new(settings)?.into_trainer();
+    if start == Start::Resume {
+        trainer.resume(folder)?;
+        if trainer.steps_taken() > settings.steps {
+            let (steps, taken) = (settings.steps, trainer.steps_taken());
+            let cause = format!("steps is {steps}, but the run has already taken {taken}");
+            return Err(sobolev_run::Error::Settings(cause).into());
+        }
+        folder.write_settings(settings)?;
+    }
+    Ok(trainer)
+}
+
+fn introduce(trainer: &Trainer<TextGame>, out: &Path, observer: &mut dyn Observer) {
+    let TextGame {
+        settings,
+        corpus,
+        scorer,
+        ..
+    } = trainer.game();
+    observer.note(&corpus.describe());
+    observer.note(&format!(
+        "JS-4 scores {} samples against {} lines. Real lines get {:.3} and a trigram chain {:.3}.",
+        scorer.samples, scorer.reference_lines, scorer.floor, scorer.trigram
+    ));
+    let place = match settings.backend {
+        Backend::Cpu => format!(
+            "cpu ({}, threads: {})",
+            sobolev_burn::instruction_set(),
+            rayon::current_num_threads()
+        ),
+        other => other.to_string(),
+    };
+    observer.note(&match trainer.steps_taken() {
+        0 => format!("Training into {} on {place}.", out.display()),
+        step => format!("Resuming {} after step {step} on {place}.", out.display()),
+    });
+}

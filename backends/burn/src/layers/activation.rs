@@ -1,0 +1,45 @@
+//! Elementwise nonlinearities.
+
+use burn::tensor::Tensor;
+
+use super::{Layer, Traced};
+
+/// max(x, 0).
+#[derive(Clone, Copy, Debug)]
+pub struct Relu;
+
+impl<const D: usize> Layer<D, D> for Relu {
+    fn trace(&self, input: Tensor<D>) -> Traced<D, D> {
+        LeakyRelu { slope: 0.0 }.trace(input)
+    }
+}
+
+/// x where it is positive, and `slope`·x elsewhere.
+#[derive(Clone, Copy, Debug)]
+pub struct LeakyRelu {
+    /// The slope left of 0.
+    pub slope: f64,
+}
+
+impl<const D: usize> Layer<D, D> for LeakyRelu {
+    fn trace(&self, input: Tensor<D>) -> Traced<D, D> {
+        let left = input.clone().lower_equal_elem(0.0);
+        let slopes = input.ones_like().mask_fill(left, self.slope);
+        Traced::new(input * slopes.clone(), move |gradient| {
+            gradient * slopes.clone()
+        })
+    }
+}
+
+/// The hyperbolic tangent.
+#[derive(Clone, Copy, Debug)]
+pub struct Tanh;
+
+impl<const D: usize> Layer<D, D> for Tanh {
+    fn trace(&self, input: Tensor<D>) -> Traced<D, D> {
+        let output = input.tanh();
+        Traced::new(output.clone(), move |gradient| {
+            gradient * (1.0 - output.clone().square())
+        })
+    }
+}

@@ -1,0 +1,96 @@
+"""Writes fixtures/text-gradients.safetensors: losses and gradients from PyTorch's double backward.
+
+Inputs and weights are f32 numbers, so both precisions start from the same values. Results are f64.
+"""
+
+import itertools
+from pathlib import Path
+
+import torch
+from safetensors.torch import save_file
+from text_gan import LATENT, Block, Critic, Generator, Loss, Sizes, own_points
+from torch import Tensor, nn
+
+# tests/tests/pytorch.rs repeats these.
+SIZES = Sizes(symbols=5, length=7, hidden=6, blocks=2)
+BATCH, RHO, LAMBDA, SIGMA, STEP, STEPS = 3, 0.25, 0.5, 1.5, 30, 100
+ADAM_RATE, ADAM_STEPS = 1e-2, 3
+# A ReLU whose input is closer to 0 than this could switch between f32 and f64.
+MARGIN = 2e-4
+
+
+def in_sobolev_layout(tensor: Tensor) -> Tensor:
+    """PyTorch has `[out, in, tap]` and `[out, in]`; sobolev has the reverse of each."""
+    return tensor.detach().permute(*reversed(range(tensor.dim()))).contiguous().clone()
+
+
+def gradients(prefix: str, loss: Tensor, network: nn.Module) -> dict[str, Tensor]:
+    weights = dict(network.named_parameters())
+    found = torch.autograd.grad(loss, list(weights.values()))
+    return {
+        f"{prefix}.{name}": in_sobolev_layout(gradient)
+        for name, gradient in zip(weights, found, strict=True)
+    }
+
+
+def attempt(seed: int) -> dict[str, Tensor] | None:
+    torch.manual_seed(seed)
+    critic, generator = Critic(SIZES), Generator(SIZES)
+    tensors = {}
+    for prefix, network in [("critic", critic), ("generator", generator)]:
+        for name, weight in network.named_parameters():
+            if name.endswith("bias"):
+                weight.data.normal_(0, 0.2)
+            tensors[f"{prefix}.{name}"] = in_sobolev_layout(weight)
+        network.double()
+    lines = torch.randint(SIZES.symbols, (BATCH, SIZES.length))
+    tensors["real"] = nn.functional.one_hot(lines, SIZES.symbols).float()
+    tensors["latent"] = torch.randn(BATCH, LATENT)
+    tensors["uniform"] = torch.rand(BATCH)
+    tensors["normal"] = torch.randn_like(tensors["real"])
+    real, latent = tensors["real"].double(), tensors["latent"].double()
+
+    distances: list[float] = []
+
+    def watch(_: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        distances.append(output.abs().min().item())
+
+    def watch_input(module: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        watch(module, inputs, inputs[0])
+
+    for module in itertools.chain(critic.modules(), generator.modules()):
+        if isinstance(module, Block):
+            module.register_forward_pre_hook(watch_input)
+            module.first.register_forward_hook(watch)
+
+    sigmas = {"mix": 0.0, "gp": 0.0, "smoothed": SIGMA, "annealed": SIGMA * (1 - STEP / STEPS)}
+    for name, (mu, sigma) in itertools.product(["sobolev", "fisher", "wgan-gp"], sigmas.items()):
+        fake = generator(latent).detach()
+        own = own_points(mu, real, fake, tensors["uniform" if mu == "gp" else "normal"].double(), sigma)
+        multiplier = torch.tensor(LAMBDA, dtype=torch.float64)
+        loss, omega = Loss(name, mu, RHO)(critic, real.clone(), fake, own, multiplier)
+        tensors[f"{name}/{mu}/loss"] = loss.detach().view(1)
+        tensors[f"{name}/{mu}/omega"] = omega.detach().view(1)
+        tensors |= gradients(f"{name}/{mu}/gradient", loss, critic)
+
+    loss = -critic(generator(latent)).mean()
+    tensors["generator/loss"] = loss.detach().view(1)
+    tensors |= gradients("generator/gradient", loss, generator)
+
+    adam = torch.optim.Adam(generator.parameters(), ADAM_RATE, (0.5, 0.9))
+    for _ in range(ADAM_STEPS):
+        adam.zero_grad()
+        (-critic(generator(latent)).mean()).backward()
+        adam.step()
+    for name, weight in generator.named_parameters():
+        tensors[f"generator/after-adam.{name}"] = in_sobolev_layout(weight)
+    return tensors if min(distances) > MARGIN else None
+
+
+def main() -> None:
+    tensors = next(filter(None, map(attempt, itertools.count())))
+    save_file(tensors, Path(__file__).parents[2] / "fixtures" / "text-gradients.safetensors")
+
+
+if __name__ == "__main__":
+    main()
