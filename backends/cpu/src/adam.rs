@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::memory::TASK_ELEMENTS;
-use crate::simd::dispatch;
+use crate::simd::vectorised;
 
 /// The constants of one Adam step, with both bias corrections folded in.
 #[derive(Clone, Copy, Debug)]
@@ -29,10 +29,10 @@ impl AdamStep {
             gradient.par_chunks(TASK_ELEMENTS),
         );
         (chunks.into_par_iter()).for_each(|(weights, mean, square, gradient)| {
-            dispatch(
+            vectorised(
                 #[inline(always)]
                 move || {
-                    let moments = mean.iter_mut().zip(square);
+                    let moments = mean.iter_mut().zip(&mut *square);
                     for ((weight, g), (mean, square)) in
                         weights.iter_mut().zip(gradient).zip(moments)
                     {

@@ -5,7 +5,7 @@
 
 use pulp::{Simd, WithSimd};
 
-use crate::simd::{LINE, Lanes};
+use crate::simd::{LINE, Lanes, prefetch};
 
 /// `c = a·b`, or `c += a·b`. Each element is summed in order of depth.
 pub(crate) struct Product<'a> {
@@ -94,7 +94,10 @@ impl Product<'_> {
                     }
                 }
             }
+            // The next product's `b` follows this one in memory. Each tile fetches a share of it.
+            let ahead = self.depth * self.b_stride + row.div_ceil(6) * LINE % (WIDTH * lanes);
             for _ in 0..self.depth {
+                prefetch(b.wrapping_add(ahead));
                 let mut b_row = [zero; WIDTH];
                 for j in 0..WIDTH {
                     b_row[j] = Lanes::read(simd, b.add(j * lanes));

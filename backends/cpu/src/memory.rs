@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 
 use rayon::prelude::*;
 
-use crate::simd::{LINE, dispatch};
+use crate::simd::{LINE, vectorised};
 
 /// A share of work this small is not worth waking another thread for.
 pub(crate) const TASK_ELEMENTS: usize = 8_192;
@@ -24,14 +24,19 @@ pub(crate) fn fill_parts(
         .collect();
     assert!(rest.is_empty());
     parts.into_par_iter().enumerate().for_each(|(index, part)| {
-        // Zeroing here, not in `vec!`, brings the memory to the cache of the thread that uses it.
-        part.fill(MaybeUninit::new(0.0));
-        // SAFETY: the line above initialised the whole part.
-        fill(index, unsafe { part.assume_init_mut() });
+        fill(index, zeroed(part));
     });
     // SAFETY: the parts cover `0..total`, and each was initialised.
     unsafe { output.set_len(total) };
     output
+}
+
+/// Zeroes `part`. Doing so where it is used, not in `vec!`, brings it to the right thread's cache.
+#[inline(always)]
+pub(crate) fn zeroed(part: &mut [MaybeUninit<f32>]) -> &mut [f32] {
+    part.fill(MaybeUninit::new(0.0));
+    // SAFETY: the line above initialised the whole part.
+    unsafe { part.assume_init_mut() }
 }
 
 /// A new `rows × width` matrix, each row written by the vectorised `fill(index, row)`. `cost` is
@@ -48,7 +53,7 @@ pub(crate) fn fill_rows(
     let starts = (0..rows).step_by(task_rows);
     let lengths = starts.map(|start| task_rows.min(rows - start) * width);
     fill_parts(lengths, |task, part| {
-        dispatch(
+        vectorised(
             #[inline(always)]
             || {
                 for (index, row) in part.chunks_exact_mut(width).enumerate() {

@@ -36,6 +36,34 @@ pub(crate) fn dispatch<K: WithSimd>(kernel: K) -> K::Output {
     ARCH.dispatch(kernel)
 }
 
+/// Runs a closure of plain loops, for the compiler to vectorise, under [`dispatch`].
+#[inline(always)]
+pub(crate) fn vectorised(work: impl FnMut()) {
+    // pulp would call the closure through a `FnOnce` adapter, which is not inlined.
+    struct Kernel<F>(F);
+    impl<F: FnMut()> WithSimd for Kernel<F> {
+        type Output = ();
+        #[inline(always)]
+        fn with_simd<S: Simd>(mut self, _: S) {
+            self.0();
+        }
+    }
+    dispatch(Kernel(work));
+}
+
+/// Asks for the line at `address` in the second-level cache. Any address will do.
+#[inline(always)]
+pub(crate) fn prefetch(address: *const f32) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch never faults.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
 /// One register of `f32`.
 #[derive(Clone, Copy)]
 pub(crate) struct Lanes<S: Simd>(S, S::f32s);

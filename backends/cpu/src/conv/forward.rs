@@ -16,7 +16,7 @@ use crate::simd::{Lanes, dispatch};
 /// their transforms stay in the second-level cache.
 const TASK_TILES: usize = 48;
 /// Fewer tiles make a task where this many would transform to more numbers than this.
-const TASK_NUMBERS: usize = 200_000;
+const TASK_NUMBERS: usize = 300_000;
 
 /// What follows the convolution: `residual + scale·gate(convolution + bias)`.
 #[derive(Clone, Copy, Debug)]

@@ -1,6 +1,6 @@
 //! One-dimensional, channels-last convolution with "same" padding, and its two gradients.
 //!
-//! Five taps use Winograd's F(4, 5), which needs 8 multiplications where the direct form needs 20.
+//! Five taps use Winograd's F(8, 5), which needs 12 multiplications where the direct form needs 40.
 //! One tap, which is also a linear layer, runs the same code with transforms that only copy.
 //! ReLU masks, bias, scale and a residual are applied inside the transforms, so a residual block
 //! makes no other pass over memory.

@@ -1,6 +1,7 @@
 //! The gradient of a convolution with respect to its weights and bias.
 
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
@@ -8,14 +9,14 @@ use rayon::prelude::*;
 
 use super::scheme::Scheme;
 use super::tiles::Planes;
-use super::{PANEL, Sequences, with_scheme};
+use super::{Sequences, with_scheme};
 use crate::matmul::Product;
-use crate::memory::{fill_rows, with_scratch};
+use crate::memory::{with_scratch, zeroed};
 use crate::simd::{LINE, Lanes, dispatch};
 
 /// A task owns a block of the weights, whose sums stay in the second-level cache while all the
 /// tiles stream past. These are the most input and output channels of a block.
-const BLOCK: [usize; 2] = [128, PANEL];
+const BLOCK: [usize; 2] = [128, 128];
 /// The tiles transformed between two rounds of products.
 const CHUNK: usize = 48;
 
@@ -35,9 +36,11 @@ pub fn weight_gradient(
     taps: usize,
     scale: f32,
 ) -> Gradients {
+    assert!(input.rows() > 0);
     assert!(input.length == gradient.length && input.rows() == gradient.rows());
     let (inputs, outputs) = (input.channels, gradient.channels);
-    let mut weights = fill_rows([taps * inputs, outputs], outputs, |_, _| {});
+    let count = taps * inputs * outputs;
+    let mut weights = Vec::with_capacity(count);
     let mut bias = vec![0.0; outputs];
 
     let [block_inputs, block_outputs] = block_shape(inputs, outputs);
@@ -50,7 +53,10 @@ pub fn weight_gradient(
             bias: &mut [],
         })
         .collect();
-    for (index, row) in weights.chunks_exact_mut(outputs).enumerate() {
+    for (index, row) in weights.spare_capacity_mut()[..count]
+        .chunks_exact_mut(outputs)
+        .enumerate()
+    {
         let owners = &mut blocks[index % inputs / block_inputs * across..];
         for (block, part) in owners.iter_mut().zip(row.chunks_mut(block_outputs)) {
             block.rows.push(part);
@@ -62,6 +68,8 @@ pub fn weight_gradient(
     blocks.into_par_iter().for_each(|block| {
         with_scheme!(taps, W => dispatch(Task::<W> { input, gradient, scale, block, scheme: PhantomData }));
     });
+    // SAFETY: every part of every row went to a block, whose task initialised it.
+    unsafe { weights.set_len(count) };
     Gradients { weights, bias }
 }
 
@@ -88,7 +96,7 @@ struct Block<'a> {
     inputs: Range<usize>,
     outputs: Range<usize>,
     /// The block's part of each row of the result, `[tap][input]`.
-    rows: Vec<&'a mut [f32]>,
+    rows: Vec<&'a mut [MaybeUninit<f32>]>,
     /// Empty unless the block has the first inputs.
     bias: &'a mut [f32],
 }
@@ -149,9 +157,7 @@ impl<W: Scheme> WithSimd for Task<'_, W> {
                     }
                     self.add_to_bias(simd, tiles.len(), &mut gradients);
                 }
-                if total > 0 {
-                    self.finish(simd, &sums);
-                }
+                self.finish(simd, &sums);
             },
         );
     }
@@ -176,6 +182,7 @@ impl<W: Scheme> Task<'_, W> {
     #[inline(always)]
     fn finish<S: Simd>(&mut self, simd: S, sums: &Planes<W>) {
         let inputs = self.block.inputs.len();
+        let mut rows: Vec<_> = self.block.rows.drain(..).map(zeroed).collect();
         for input in 0..inputs {
             for lane in (0..self.block.outputs.len()).step_by(Lanes::<S>::COUNT) {
                 let mut column = sums.load(simd, input, lane);
@@ -183,7 +190,7 @@ impl<W: Scheme> Task<'_, W> {
                     *lanes = *lanes * (weight * self.scale);
                 }
                 for (tap, lanes) in W::moments(column, W::TAPS)[..W::TAPS].iter().enumerate() {
-                    lanes.store(self.block.rows[tap * inputs + input], lane);
+                    lanes.store(rows[tap * inputs + input], lane);
                 }
             }
         }
