@@ -14,12 +14,12 @@ from torch import Tensor, nn
 # tests/tests/pytorch.rs repeats these.
 SIZES = Sizes(symbols=5, length=7, hidden=6, blocks=2)
 BATCH, RHO, LAMBDA, SIGMA, STEP, STEPS = 3, 0.25, 0.5, 1.5, 30, 100
-ADAM_RATE, ADAM_STEPS = 1e-2, 3
+ADAM_RATE, ADAM_FACTORS = 1e-2, [1.0, -0.5, 2.0]
 # A ReLU whose input is closer to 0 than this could switch between f32 and f64.
 MARGIN = 2e-4
 
 
-def in_sobolev_layout(tensor: Tensor) -> Tensor:
+def reverse_axes(tensor: Tensor) -> Tensor:
     """PyTorch has `[out, in, tap]` and `[out, in]`; sobolev has the reverse of each."""
     return tensor.detach().permute(*reversed(range(tensor.dim()))).contiguous().clone()
 
@@ -28,7 +28,7 @@ def gradients(prefix: str, loss: Tensor, network: nn.Module) -> dict[str, Tensor
     weights = dict(network.named_parameters())
     found = torch.autograd.grad(loss, list(weights.values()))
     return {
-        f"{prefix}.{name}": in_sobolev_layout(gradient)
+        f"{prefix}.{name}": reverse_axes(gradient)
         for name, gradient in zip(weights, found, strict=True)
     }
 
@@ -41,7 +41,7 @@ def attempt(seed: int) -> dict[str, Tensor] | None:
         for name, weight in network.named_parameters():
             if name.endswith("bias"):
                 weight.data.normal_(0, 0.2)
-            tensors[f"{prefix}.{name}"] = in_sobolev_layout(weight)
+            tensors[f"{prefix}.{name}"] = reverse_axes(weight)
         network.double()
     lines = torch.randint(SIZES.symbols, (BATCH, SIZES.length))
     tensors["real"] = nn.functional.one_hot(lines, SIZES.symbols).float()
@@ -66,7 +66,9 @@ def attempt(seed: int) -> dict[str, Tensor] | None:
     sigmas = {"mix": 0.0, "gp": 0.0, "smoothed": SIGMA, "annealed": SIGMA * (1 - STEP / STEPS)}
     for name, (mu, sigma) in itertools.product(["sobolev", "fisher", "wgan-gp"], sigmas.items()):
         fake = generator(latent).detach()
-        own = own_points(mu, real, fake, tensors["uniform" if mu == "gp" else "normal"].double(), sigma)
+        own = own_points(
+            mu, real, fake, tensors["uniform" if mu == "gp" else "normal"].double(), sigma
+        )
         multiplier = torch.tensor(LAMBDA, dtype=torch.float64)
         loss, omega = Loss(name, mu, RHO)(critic, real.clone(), fake, own, multiplier)
         tensors[f"{name}/{mu}/loss"] = loss.detach().view(1)
@@ -78,12 +80,12 @@ def attempt(seed: int) -> dict[str, Tensor] | None:
     tensors |= gradients("generator/gradient", loss, generator)
 
     adam = torch.optim.Adam(generator.parameters(), ADAM_RATE, (0.5, 0.9))
-    for _ in range(ADAM_STEPS):
-        adam.zero_grad()
-        (-critic(generator(latent)).mean()).backward()
+    for factor in ADAM_FACTORS:
+        for name, weight in generator.named_parameters():
+            weight.grad = factor * reverse_axes(tensors[f"generator/gradient.{name}"])
         adam.step()
     for name, weight in generator.named_parameters():
-        tensors[f"generator/after-adam.{name}"] = in_sobolev_layout(weight)
+        tensors[f"generator/after-adam.{name}"] = reverse_axes(weight)
     return tensors if min(distances) > MARGIN else None
 
 

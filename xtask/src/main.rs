@@ -1,2 +1,36 @@
-//! x
-fn main() {}
+//! Chores: `cargo xtask help` lists them.
+
+mod bench;
+mod checks;
+mod process;
+mod sobolev;
+
+use anyhow::{Result, bail};
+
+const HELP: &str = "\
+Usage: cargo xtask COMMAND [ARGS]
+
+  train-text, sample     Build sobolev with the features that ARGS need, and run the command
+  bench text [FILTER]    Time the text GAN's step here and in PyTorch
+  lint                   Run rustfmt, clippy, rustdoc, ruff and mypy
+  no-std                 Link the core without std or an allocator
+
+`cargo xtask train-text --help` lists that command's arguments.";
+
+fn main() -> Result<()> {
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let words: Vec<_> = arguments
+        .iter()
+        .map(|word| word.to_str().unwrap_or_default())
+        .collect();
+    match words[..] {
+        [] | ["help" | "--help" | "-h"] => println!("{HELP}"),
+        ["bench", "text"] => bench::text("")?,
+        ["bench", "text", filter] => bench::text(filter)?,
+        ["lint"] => checks::lint()?,
+        ["no-std"] => checks::no_std()?,
+        ["bench" | "lint" | "no-std", ..] => bail!("these arguments are not known\n\n{HELP}"),
+        _ => sobolev::forward(&arguments)?,
+    }
+    Ok(())
+}

@@ -6,20 +6,20 @@ use std::path::{Path, PathBuf};
 
 use burn::module::Module;
 use burn::tensor::Tensor;
-use safetensors::tensor::{Metadata, TensorView};
+use safetensors::tensor::{Metadata, TensorInfo};
 use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sobolev_burn::ops::upload;
 use sobolev_burn::parameters::{self, Parameter};
 
-use crate::Error;
+use crate::{Error, RunFolder};
 
 /// The version of the checkpoint and of the run folder around it.
 const FORMAT: u64 = 1;
 /// Everything but the tensors is JSON under this one key, so that equal runs have equal bytes.
 const HEADER_KEY: &str = "sobolev";
 
-pub(crate) const FILE: &str = "checkpoint.safetensors";
+const FILE: &str = "checkpoint.safetensors";
 pub(crate) const GENERATOR: &str = "generator";
 pub(crate) const AVERAGE: &str = "average";
 
@@ -141,42 +141,62 @@ impl Checkpoint {
         wanted.into_iter().map(read).collect()
     }
 
-    /// The bytes of a checkpoint. It refuses a state that is not finite.
-    pub(crate) fn encode(
+    /// Writes a checkpoint one tensor at a time, so that saving takes no more memory than training.
+    /// It refuses a state that is not finite.
+    pub(crate) fn write(
+        folder: &RunFolder,
         step: u64,
         model: impl Serialize,
         state: Vec<Parameter>,
-    ) -> Result<Vec<u8>, Error> {
-        let unwritable = |cause: &dyn std::fmt::Display| Error::file(FILE.as_ref(), cause);
-        let model = serde_json::to_value(model).map_err(|e| unwritable(&e))?;
-        let header = serde_json::json!(Header {
-            format: FORMAT,
-            step,
-            model
-        });
-        let mut tensors = Vec::new();
-        for Parameter {
-            name,
-            shape,
-            values,
-        } in state
-        {
-            let numbers = values.try_into_vec_as::<f32>()?;
-            if !numbers
-                .iter()
-                .fold(true, |finite, x| finite & x.is_finite())
-            {
-                return Err(Error::NotFinite { name, step });
+    ) -> Result<(), Error> {
+        let path = folder.path().join(FILE);
+        let header = header(step, model, &state).map_err(|cause| Error::file(&path, cause))?;
+        folder.write_with(FILE, |write| {
+            write(&(header.len() as u64).to_le_bytes())?;
+            write(&header)?;
+            for Parameter { name, values, .. } in state {
+                let numbers = values.try_into_vec_as::<f32>()?;
+                if !numbers
+                    .iter()
+                    .fold(true, |finite, x| finite & x.is_finite())
+                {
+                    return Err(Error::NotFinite { name, step });
+                }
+                let bytes: Vec<_> = numbers.into_iter().map(f32::to_le_bytes).collect();
+                write(bytes.as_flattened())?;
             }
-            let bytes: Vec<_> = numbers.into_iter().map(f32::to_le_bytes).collect();
-            tensors.push((name, shape, bytes.into_flattened()));
-        }
-        let views = tensors.iter().map(|(name, shape, bytes)| {
-            TensorView::new(Dtype::F32, shape.clone(), bytes).map(|view| (name, view))
-        });
-        let metadata = HashMap::from([(HEADER_KEY.to_owned(), header.to_string())]);
-        (views.collect::<Result<Vec<_>, _>>())
-            .and_then(|views| safetensors::serialize(views, Some(metadata)))
-            .map_err(|e| unwritable(&e))
+            Ok(())
+        })
     }
+}
+
+/// The safetensors header for `state`, padded so that the numbers after it are aligned.
+fn header(
+    step: u64,
+    model: impl Serialize,
+    state: &[Parameter],
+) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
+    let mut end = 0;
+    let place = |parameter: &Parameter| {
+        let start = end;
+        end += parameter.shape.iter().product::<usize>() * size_of::<f32>();
+        let info = TensorInfo {
+            dtype: Dtype::F32,
+            shape: parameter.shape.clone(),
+            data_offsets: (start, end),
+        };
+        (parameter.name.clone(), info)
+    };
+    let ours = Header {
+        format: FORMAT,
+        step,
+        model: serde_json::to_value(model)?,
+    };
+    let ours = HashMap::from([(HEADER_KEY.to_owned(), serde_json::to_string(&ours)?)]);
+    let mut header = serde_json::to_vec(&Metadata::new(
+        Some(ours),
+        state.iter().map(place).collect(),
+    )?)?;
+    header.resize(header.len().next_multiple_of(size_of::<u64>()), b' ');
+    Ok(header)
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::report::{Gallery, Report};
-use crate::{Checkpoint, Error, Game, History, Metrics, Observer, RunFolder, Trainer, checkpoint};
+use crate::{Checkpoint, Error, Game, History, Metrics, Observer, RunFolder, Trainer};
 
 /// The report shows this many evaluations' samples, and this many lines of each.
 const GALLERIES: usize = 6;
@@ -88,9 +88,13 @@ impl<E: Experiment> Trainer<E> {
     }
 
     fn save(&self, folder: &RunFolder, history: &History) -> Result<(), Error> {
-        let bytes = Checkpoint::encode(self.steps_taken(), self.game().model(), self.state())?;
         history.sync()?;
-        folder.write(checkpoint::FILE, &bytes)
+        Checkpoint::write(
+            folder,
+            self.steps_taken(),
+            self.game().model(),
+            self.state(),
+        )
     }
 }
 

@@ -1,7 +1,7 @@
 //! A run's folder: who may write to it, and writing that never leaves half a file.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use crate::Error;
@@ -90,19 +90,27 @@ impl RunFolder {
 
     /// Replaces the file `name` by `contents`, or fails and leaves it as it was.
     pub fn write(&self, name: &str, contents: &[u8]) -> Result<(), Error> {
+        self.write_with(name, |write| write(contents))
+    }
+
+    /// As [`write`](Self::write), with the contents that `produce` passes on piece by piece.
+    pub(crate) fn write_with(
+        &self,
+        name: &str,
+        produce: impl FnOnce(&mut dyn FnMut(&[u8]) -> Result<(), Error>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let (partial, target) = (self.path.join(PARTIAL), self.path.join(name));
-        let attempt = || -> io::Result<()> {
-            fs::create_dir_all(target.parent().unwrap_or(&self.path))?;
-            let mut file = File::create(&partial)?;
-            file.write_all(contents)?;
-            file.sync_all()?;
-            fs::rename(&partial, &target)
+        let failed = Error::io("write", &target);
+        let attempt = || {
+            fs::create_dir_all(target.parent().unwrap_or(&self.path)).map_err(&failed)?;
+            let mut file = File::create(&partial).map_err(&failed)?;
+            produce(&mut |bytes| file.write_all(bytes).map_err(&failed))?;
+            file.sync_all()
+                .and_then(|()| fs::rename(&partial, &target))
+                .map_err(&failed)
         };
-        attempt().map_err(|cause| {
-            // Gives a full disk its space back. The first error is the one to report.
-            let _ = fs::remove_file(&partial);
-            Error::io("write", &target)(cause)
-        })
+        // Gives a full disk its space back. The first error is the one to report.
+        attempt().inspect_err(|_| drop(fs::remove_file(&partial)))
     }
 
     /// Undoes the start of a new run that failed before training, so that it can be tried again.

@@ -37,7 +37,7 @@ impl Architecture {
 
     /// About how much main memory training takes at its peak.
     pub(crate) fn training_bytes(self, batch: usize, backend: Backend) -> f64 {
-        // Each weight has two moments, a gradient, two packed forms and copies while it is saved.
+        // Each weight has two moments, a gradient, an average and two packed forms, each 2.4 times its size.
         let weights = 10.0 * self.weights().iter().sum::<f64>();
         // The graph holds every layer for three batches and two pullbacks. burn's own operations
         // also keep each layer's shifted inputs.

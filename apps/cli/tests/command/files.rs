@@ -1,0 +1,115 @@
+//! Corpora as people save them, and files that are no corpus.
+
+use std::io::Write;
+
+use crate::{Place, corpus};
+
+fn gzip(text: &str) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(text.as_bytes()).unwrap();
+    encoder.finish().unwrap()
+}
+
+#[test]
+fn the_way_a_file_was_saved_changes_nothing() {
+    let (place, clean) = (Place::new(), corpus());
+    place.write("clean.txt", &clean);
+    place.train("--data clean.txt --steps 3 --out clean");
+
+    let (first, second) = clean.split_at(clean.find("мир 100").unwrap());
+    let utf16 = format!("\u{feff}{clean}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    let variants: [(&str, Vec<u8>); 9] = [
+        ("bom", format!("\u{feff}{clean}").into()),
+        ("crlf", clean.replace('\n', "\r\n").into()),
+        ("cr", clean.replace('\n', "\r").into()),
+        (
+            "blank",
+            format!("\n{}", clean.replace('\n', "  \n\n \t\r\n")).into(),
+        ),
+        ("unterminated", clean.trim_end().into()),
+        ("joined", format!("\u{feff}{first}\u{feff}{second}").into()),
+        ("utf16", utf16),
+        ("zipped.GZ", gzip(&clean)),
+        ("two-members.gz", [gzip(first), gzip(second)].concat()),
+    ];
+    for (name, bytes) in &variants {
+        place.write(name, bytes);
+    }
+    place.write("folder/a.txt", first.trim_end());
+    place.write("folder/b/c.gz", gzip(second));
+    place.write("folder/.DS_Store", [0, 1, 2]);
+    let names = variants.iter().map(|(name, _)| *name);
+    for (index, data) in names.chain(["folder", "folder/a.txt folder/b"]).enumerate() {
+        place.train(&format!("--data {data} --steps 3 --out run{index}"));
+        assert!(
+            place.result(&format!("run{index}")) == place.result("clean"),
+            "{data}"
+        );
+    }
+}
+
+#[test]
+fn a_file_that_is_no_corpus_is_named_and_leaves_no_run() {
+    let place = Place::new();
+    let zipped = gzip(&corpus());
+    let cases: [(&str, &[u8], &str); 6] = [
+        ("empty.txt", b"", "is empty"),
+        ("blank.txt", b"\n \r\n", "is empty"),
+        ("few.txt", b"one\ntwo\n", "at least 100 lines"),
+        ("binary.dat", b"fine\nab\0cd", "line 2 has a NUL byte"),
+        (
+            "latin1.txt",
+            b"fine\n\ncaf\xe9 noir\n",
+            "line 3 is not UTF-8",
+        ),
+        ("cut.gz", &zipped[..zipped.len() / 2], "cannot read"),
+    ];
+    for (name, bytes, cause) in cases {
+        place.write(name, bytes);
+        place.fail(
+            &format!("train-text --data {name} --out run"),
+            &[name, cause],
+        );
+        assert!(!place.path("run").exists());
+    }
+    place.fail(
+        "train-text --data absent.txt",
+        &["cannot read", "absent.txt"],
+    );
+}
+
+#[test]
+fn a_damaged_checkpoint_is_named() {
+    let place = Place::new();
+    place.train("--steps 1 --out run");
+    let [whole, _] = place.result("run");
+    let edited = |from: &str, to: &str| {
+        let at = whole
+            .windows(from.len())
+            .position(|window| window == from.as_bytes())
+            .unwrap();
+        [&whole[..at], to.as_bytes(), &whole[at + from.len()..]].concat()
+    };
+    let cases = [
+        (
+            whole[..whole.len() - 1].to_vec(),
+            "not a whole sobolev checkpoint",
+        ),
+        (vec![0xff; 64], "not a whole sobolev checkpoint"),
+        (edited(r#"format\":1"#, r#"format\":9"#), "upgrade sobolev"),
+        (edited(r#"hidden\":8"#, r#"hidden\":0"#), "sizes"),
+    ];
+    for (bytes, cause) in cases {
+        place.write("run/checkpoint.safetensors", &bytes);
+        place.fail("sample run", &["checkpoint.safetensors", cause]);
+        place.fail(
+            "train-text --out run --resume",
+            &["checkpoint.safetensors", cause],
+        );
+        assert!(place.result("run")[0] == bytes);
+    }
+    place.fail("sample nowhere", &["nowhere holds no run"]);
+}

@@ -1,0 +1,5 @@
+//! Tests across the library crates. One program, so that burn is linked once.
+
+mod gradient_constraint;
+mod pytorch;
+mod training;

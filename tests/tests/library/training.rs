@@ -1,0 +1,284 @@
+//! Whole training steps, through the library.
+
+use std::fmt::Write;
+use std::fs;
+use std::process::Command;
+use std::sync::atomic::AtomicBool;
+
+use sobolev_burn::burn::tensor::Tensor;
+use sobolev_burn::{AdamSettings, Backend, Batch, Evaluated, Layer, Value, random};
+use sobolev_core::random::Key;
+use sobolev_core::{
+    Constraint, Fisher, Measure, Points, Probe, Round, Sobolev, Values, generator_loss,
+};
+use sobolev_run::{CriticTerms, Game, Metrics, Silent, Start, Trainer, TrainerSettings};
+use sobolev_tests::{backends, fixture};
+use sobolev_text::{Architecture, Critic, Generator, Loss, Mu, Sampler, Settings, TextGame};
+
+fn small() -> Settings {
+    Settings {
+        hidden: 12,
+        blocks: 1,
+        length: 10,
+        batch: 8,
+        ..Settings::quick()
+    }
+}
+
+fn steps<G: Game>(trainer: &mut Trainer<G>, count: usize) -> Vec<Metrics> {
+    (0..count).map(|_| trainer.step().unwrap()).collect()
+}
+
+fn mean(steps: &[Metrics], name: &str) -> f32 {
+    steps.iter().map(|metrics| metrics[name]).sum::<f32>() / steps.len() as f32
+}
+
+#[test]
+fn first_steps_match_the_snapshot() {
+    for backend in backends() {
+        let mut table = String::new();
+        for loss in [Loss::Sobolev, Loss::Fisher, Loss::WganGp] {
+            for mu in [Mu::Mix, Mu::Gp, Mu::Smoothed, Mu::Annealed] {
+                let settings = Settings {
+                    loss,
+                    mu,
+                    backend,
+                    critic_steps: 2,
+                    steps: 3,
+                    ..small()
+                };
+                let mut trainer = TextGame::new(&settings).unwrap().into_trainer();
+                for metrics in steps(&mut trainer, 3) {
+                    write!(table, "{loss:?} {mu:?}").unwrap();
+                    for (name, value) in metrics {
+                        write!(table, "  {name} {value:.3}").unwrap();
+                    }
+                    table.push('\n');
+                }
+            }
+        }
+        insta::allow_duplicates!(insta::assert_snapshot!("first_steps", table));
+    }
+}
+
+#[test]
+fn the_snapshot_holds_on_narrower_instruction_sets() {
+    for set in ["avx2", "scalar"] {
+        let mut tests = Command::new(std::env::current_exe().unwrap());
+        tests
+            .arg("first_steps_match_the_snapshot")
+            .env("SOBOLEV_SIMD", set);
+        let report = String::from_utf8(tests.output().unwrap().stdout).unwrap();
+        assert!(report.contains("ok. 1 passed"), "{set}: {report}");
+    }
+}
+
+/// Ω = 4·E(f² + ‖∇f‖²): a constraint that no crate knows.
+struct QuadrupleNorm;
+
+impl<P: Probe> Constraint<P> for QuadrupleNorm {
+    fn per_sample(&self, critic: &P) -> P::Values {
+        (critic.values().square() + critic.gradients().squared_norms()).scale(4.0)
+    }
+}
+
+#[test]
+fn a_new_constraint_trains() {
+    let game = || {
+        TextGame::new(&Settings {
+            rho: 0.1,
+            batch: 32,
+            ..small()
+        })
+        .unwrap()
+    };
+    let custom = steps(
+        &mut game().with_constraint(QuadrupleNorm).into_trainer(),
+        600,
+    );
+    let sobolev = steps(&mut game().into_trainer(), 600);
+    assert!(custom[0]["omega"] > 4.0 * sobolev[0]["omega"]);
+    let omega = mean(&custom[400..], "omega");
+    assert!((omega - 1.0).abs() < 0.1, "Ω is {omega}");
+    // Its critics are at most half as steep, so they tell the two laws apart less.
+    let [custom, sobolev] = [custom, sobolev].map(|steps| mean(&steps[400..], "objective"));
+    assert!(
+        custom > 0.0 && custom < 0.6 * sobolev,
+        "Ê is {custom} against {sobolev}"
+    );
+}
+
+/// Normal noise against a generator, with Fisher's and Sobolev's constraints at once.
+struct TwoConstraints;
+
+impl TwoConstraints {
+    const SIZES: Architecture = Architecture {
+        symbols: 3,
+        length: 4,
+        hidden: 8,
+        blocks: 1,
+    };
+
+    fn fake(generator: &Generator, key: Key) -> Tensor<3> {
+        generator.forward(Generator::noise(
+            64,
+            key.child(0),
+            &Backend::Cpu.open().unwrap(),
+        ))
+    }
+}
+
+impl Game for TwoConstraints {
+    type Critic = Critic;
+    type Generator = Generator;
+
+    fn critic_terms(
+        &self,
+        critic: &Critic,
+        generator: &Generator,
+        step: u64,
+        key: Key,
+    ) -> CriticTerms {
+        let fake = Self::fake(generator, key);
+        let real = random::normal(key.child(1), fake.dims(), &fake.device());
+        let critic = |points| Evaluated::new(critic, points);
+        let round = Round::new(
+            critic,
+            Batch(real),
+            Batch(fake),
+            Measure::Mix,
+            step,
+            key.child(2),
+        );
+        CriticTerms {
+            objective: round.objective(),
+            constraints: vec![round.measure(&Fisher), round.measure(&Sobolev)],
+        }
+    }
+
+    fn generator_loss(&self, critic: &Critic, generator: &Generator, key: Key) -> Value {
+        generator_loss(Value(critic.forward(Self::fake(generator, key))))
+    }
+}
+
+#[test]
+fn two_constraints_are_held_at_once() {
+    let (device, sizes) = (Backend::Cpu.open().unwrap(), TwoConstraints::SIZES);
+    let adam = AdamSettings {
+        rate: 2e-3,
+        betas: [0.5, 0.9],
+    };
+    let settings = TrainerSettings {
+        key: Key::new(0),
+        critic_steps: 1,
+        critic: adam,
+        generator: adam,
+        rhos: vec![0.1, 0.1],
+        average: 0.0,
+    };
+    let (critic, generator) = (
+        Critic::new(sizes, Key::new(1), &device),
+        Generator::new(sizes, Key::new(2), &device),
+    );
+    let log = steps(
+        &mut Trainer::new(TwoConstraints, critic, generator, settings, &device),
+        1_000,
+    );
+    for name in ["omega", "omega_2"] {
+        let omega = mean(&log[600..], name);
+        assert!((omega - 1.0).abs() < 0.1, "{name} is {omega}");
+    }
+    assert_ne!(log[999]["lambda"], log[999]["lambda_2"]);
+}
+
+#[test]
+fn the_paper_preset_is_the_papers_setting() {
+    let Settings {
+        loss,
+        mu,
+        length,
+        hidden,
+        blocks,
+        batch,
+        critic_steps,
+        steps,
+        ..
+    } = Settings::paper();
+    assert_eq!((loss, mu), (Loss::Sobolev, Mu::Annealed));
+    assert_eq!(
+        (length, hidden, blocks, batch, critic_steps, steps),
+        (32, 512, 4, 64, 5, 30_000)
+    );
+    let Settings {
+        critic_rate,
+        generator_rate,
+        beta1,
+        beta2,
+        rho,
+        sigma,
+        penalty,
+        average,
+        ..
+    } = Settings::paper();
+    assert_eq!(
+        [critic_rate, generator_rate, beta1, beta2],
+        [1e-4, 1e-4, 0.5, 0.9]
+    );
+    assert_eq!([rho, sigma, penalty, average], [1e-5, 1.5, 10.0, 0.0]);
+}
+
+#[test]
+fn a_short_run_learns_a_simple_language() {
+    let folder = tempfile::tempdir().unwrap();
+    let data = folder.path().join("words.txt");
+    fs::write(&data, "αβγδ\nwxyzwxyz\n".repeat(100)).unwrap();
+    let settings = Settings {
+        data: vec![data],
+        hidden: 16,
+        batch: 32,
+        steps: 1_500,
+        ..small()
+    };
+    let run = folder.path().join("run");
+    let summary = sobolev_text::train(
+        &settings,
+        &run,
+        Start::New,
+        &mut Silent,
+        &AtomicBool::new(false),
+    );
+    let summary = summary.unwrap();
+    assert!(summary.js4 < 0.15 && summary.copied > 0.8, "{summary:?}");
+
+    let sampler = Sampler::open(&run, Backend::Cpu).unwrap();
+    let lines: Vec<_> = sampler.lines(0).take(50).map(Result::unwrap).collect();
+    assert!(lines.contains(&"αβγδ".to_owned()) && lines.contains(&"wxyzwxyz".to_owned()));
+}
+
+#[test]
+fn a_run_of_format_1_samples_and_resumes() {
+    let stored = fixture("run-format-1");
+    for backend in backends() {
+        let sampler = Sampler::open(&stored, backend).unwrap();
+        let lines: Vec<_> = sampler.lines(0).take(4).map(Result::unwrap).collect();
+        insta::allow_duplicates!(insta::assert_debug_snapshot!("format_1_samples", lines));
+
+        let copy = tempfile::tempdir().unwrap();
+        for name in ["config.toml", "metrics.jsonl", "checkpoint.safetensors"] {
+            fs::copy(stored.join(name), copy.path().join(name)).unwrap();
+        }
+        let settings = Settings::layered(Some(copy.path()), None, Default::default()).unwrap();
+        let settings = Settings {
+            steps: settings.steps + 2,
+            backend,
+            ..settings
+        };
+        let stop = AtomicBool::new(false);
+        let summary =
+            sobolev_text::train(&settings, copy.path(), Start::Resume, &mut Silent, &stop).unwrap();
+        let [before, after] = [&stored, copy.path()]
+            .map(|run| fs::read_to_string(run.join("metrics.jsonl")).unwrap());
+        assert!(summary.finished && after.starts_with(&before));
+        assert_eq!(after.lines().count(), before.lines().count() + 2);
+    }
+}

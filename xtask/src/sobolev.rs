@@ -1,0 +1,59 @@
+//! Building the `sobolev` binary and handing over to it.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::process::{cargo, output};
+
+/// The backends that are behind a cargo feature of the same name.
+const OPTIONAL_BACKENDS: [&str; 3] = ["ndarray", "cuda", "wgpu"];
+
+/// Builds the binary and returns its path.
+pub fn build(feature: Option<&str>) -> Result<PathBuf> {
+    let mut build = cargo("build --package sobolev-cli --message-format json-render-diagnostics");
+    build.args(feature.map(|feature| format!("--features={feature}")));
+    let executable = |line: &str| {
+        let message: serde_json::Value = serde_json::from_str(line).ok()?;
+        message["executable"].as_str().map(PathBuf::from)
+    };
+    output(&mut build)?
+        .lines()
+        .rev()
+        .find_map(executable)
+        .context("cargo built no binary")
+}
+
+/// Runs `sobolev` with `arguments`, in the caller's folder and in place of this process.
+pub fn forward(arguments: &[OsString]) -> Result<()> {
+    let mut command = Command::new(build(feature(arguments))?);
+    command.args(arguments);
+    // Signals and the exit status then go straight between the user and the trainer.
+    #[cfg(unix)]
+    return Err(std::os::unix::process::CommandExt::exec(&mut command).into());
+    #[cfg(not(unix))]
+    std::process::exit(command.status()?.code().unwrap_or(1));
+}
+
+fn feature(arguments: &[OsString]) -> Option<&'static str> {
+    OPTIONAL_BACKENDS.into_iter().find(|backend| {
+        arguments
+            .windows(2)
+            .any(|pair| pair == ["--backend", backend])
+            || arguments.contains(&format!("--backend={backend}").into())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_backend_flag_chooses_the_feature() {
+        let feature =
+            |line: &str| super::feature(&line.split(' ').map(Into::into).collect::<Vec<_>>());
+        assert_eq!(feature("train-text --backend cuda --json"), Some("cuda"));
+        assert_eq!(feature("sample run --backend=ndarray"), Some("ndarray"));
+        assert_eq!(feature("train-text --backend cpu --out wgpu"), None);
+    }
+}
