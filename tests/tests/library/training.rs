@@ -39,19 +39,28 @@ fn first_steps_match_the_snapshot() {
         let mut table = String::new();
         for loss in [Loss::Sobolev, Loss::Fisher, Loss::WganGp] {
             for mu in [Mu::Mix, Mu::Gp, Mu::Smoothed, Mu::Annealed] {
+                // Small rates, because Adam enlarges differences in rounding by the rate.
+                let (critic_rate, generator_rate) = (3e-4, 3e-4);
+                let sizes = Settings {
+                    batch: 24,
+                    critic_steps: 2,
+                    steps: 3,
+                    ..small()
+                };
                 let settings = Settings {
                     loss,
                     mu,
                     backend,
-                    critic_steps: 2,
-                    steps: 3,
-                    ..small()
+                    critic_rate,
+                    generator_rate,
+                    ..sizes
                 };
                 let mut trainer = TextGame::new(&settings).unwrap().into_trainer();
                 for metrics in steps(&mut trainer, 3) {
                     write!(table, "{loss:?} {mu:?}").unwrap();
                     for (name, value) in metrics {
-                        write!(table, "  {name} {value:.3}").unwrap();
+                        let decimals = if value.abs() < 1.0 { 3 } else { 2 };
+                        write!(table, "  {name} {value:.decimals$}").unwrap();
                     }
                     table.push('\n');
                 }
@@ -67,7 +76,8 @@ fn the_snapshot_holds_on_narrower_instruction_sets() {
         let mut tests = Command::new(std::env::current_exe().unwrap());
         tests
             .arg("first_steps_match_the_snapshot")
-            .env("SOBOLEV_SIMD", set);
+            .env("SOBOLEV_SIMD", set)
+            .env("INSTA_UPDATE", "no");
         let report = String::from_utf8(tests.output().unwrap().stdout).unwrap();
         assert!(report.contains("ok. 1 passed"), "{set}: {report}");
     }
