@@ -93,7 +93,7 @@ struct Flags {
     #[arg(long, value_name = "X", help_heading = "Loss")]
     penalty: Option<f64>,
 
-    /// Generator updates [10000 | 30000]
+    /// Generator updates [18000 | 30000]
     #[arg(long, value_name = "N", help_heading = "Training")]
     steps: Option<u32>,
     /// Critic updates for each generator update [1 | 5]
@@ -102,10 +102,10 @@ struct Flags {
     /// Lines in each batch [64]
     #[arg(long, value_name = "N", help_heading = "Training")]
     batch: Option<u32>,
-    /// The critic's learning rate [4e-3 | 1e-4]
+    /// The critic's learning rate [7e-3 | 1e-4]
     #[arg(long, value_name = "X", help_heading = "Training")]
     critic_rate: Option<f64>,
-    /// The generator's learning rate [1.5e-3 | 1e-4]
+    /// The generator's learning rate [1e-3 | 1e-4]
     #[arg(long, value_name = "X", help_heading = "Training")]
     generator_rate: Option<f64>,
     /// Adam's decay of the gradient's mean [0.5]
@@ -114,7 +114,7 @@ struct Flags {
     /// Adam's decay of the gradient's square [0.9]
     #[arg(long, value_name = "X", help_heading = "Training")]
     beta2: Option<f64>,
-    /// The decay of the generator's moving average, which samples come from [0.995 | 0: none]
+    /// The decay of the generator's moving average, which samples come from [0.999 | 0: none]
     #[arg(long, value_name = "X", help_heading = "Training")]
     average: Option<f64>,
     /// Steps between evaluations [a 40th of --steps]

@@ -132,11 +132,11 @@ impl Settings {
             hidden: 64,
             blocks: 2,
             critic_steps: 1,
-            steps: 10_000,
-            critic_rate: 4e-3,
-            generator_rate: 1.5e-3,
+            steps: 18_000,
+            critic_rate: 7e-3,
+            generator_rate: 1e-3,
             rho: 1e-2,
-            average: 0.995,
+            average: 0.999,
             checkpoint_seconds: 10.0,
             ..Self::paper()
         }
