@@ -8,8 +8,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-// Each training step frees and allocates the same large buffers. The system allocator returns them
-// to the kernel in between, and then every page faults again.
+// Each training step frees and allocates the same large buffers. mimalloc keeps them, aligned and
+// on huge pages, which makes wide models faster.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

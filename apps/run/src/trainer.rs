@@ -3,7 +3,7 @@
 use burn::module::Module;
 use burn::tensor::{Device, Tensor};
 use sobolev_burn::parameters::{self, Parameter};
-use sobolev_burn::{Adam, AdamSettings, Value};
+use sobolev_burn::{Adam, AdamSettings, Value, in_burst};
 use sobolev_core::random::Key;
 use sobolev_core::{Measured, Multiplier, critic_loss};
 
@@ -124,10 +124,12 @@ impl<G: Game> Trainer<G> {
     pub fn step(&mut self) -> Result<Metrics, Error> {
         let key = self.settings.key.child(self.step);
         let mut log = Log::default();
-        for update in 1..=self.settings.critic_steps {
-            self.update_critic(key.child(update), &mut log);
-        }
-        self.update_generator(key.child(0), &mut log);
+        in_burst(|| {
+            for update in 1..=self.settings.critic_steps {
+                self.update_critic(key.child(update), &mut log);
+            }
+            self.update_generator(key.child(0), &mut log);
+        });
         self.step += 1;
         log.read(self.step)
     }

@@ -44,4 +44,4 @@ pub use burn;
 pub use device::{Backend, BackendError};
 #[doc(no_inline)]
 pub use layers::Layer;
-pub use sobolev_cpu::{instruction_set, with_threads};
+pub use sobolev_cpu::{in_burst, instruction_set, with_threads};

@@ -18,4 +18,4 @@ mod threads;
 
 pub use adam::AdamStep;
 pub use simd::instruction_set;
-pub use threads::with_threads;
+pub use threads::{in_burst, with_threads};
