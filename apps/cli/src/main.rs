@@ -1,5 +1,6 @@
 //! The `sobolev` command: arguments in, the libraries' results out.
 
+mod interrupt;
 mod sample;
 mod train_text;
 

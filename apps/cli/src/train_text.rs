@@ -3,16 +3,12 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use serde::Serialize;
-use signal_hook::consts::{SIGINT, SIGTERM};
-use sobolev_run::{Observer, RunFolder, Start, Terminal, settings};
+use sobolev_run::{Observer, RunFolder, Start, settings};
 use sobolev_text::{Settings, Summary};
 
-/// What shells report for a process that Ctrl-C ended.
-const INTERRUPTED: u8 = 130;
+use crate::interrupt::{INTERRUPTED, Interruptible};
 
 const AFTER_HELP: &str = "\
 Flags override the config file, which overrides the preset. [a | b] are the values of quick and paper.
@@ -140,11 +136,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         settings::to_table(&arguments.settings)?,
     )?;
 
-    let stop = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register(signal, Arc::clone(&stop))?;
-    }
-    let mut terminal = Terminal::default();
+    let (mut terminal, stop) = Interruptible::new()?;
     let summary = sobolev_text::train(&settings, &out, start, &mut terminal, &stop)?;
 
     let result = if arguments.json {

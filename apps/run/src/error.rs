@@ -32,7 +32,7 @@ pub enum Error {
     /// A value became infinite or NaN.
     #[error(
         "training blew up at step {step}: {name} is not finite. \
-         The last good checkpoint is kept. Try lower learning rates"
+         The last good checkpoint is kept. Start again, or --resume, with lower learning rates"
     )]
     NotFinite { name: String, step: u64 },
     /// The backend failed.

@@ -83,6 +83,11 @@ impl RunFolder {
         stem.with_file_name(format!("{prefix}{number}"))
     }
 
+    /// Whether `path` is a folder that a run has written to.
+    pub fn is_at(path: &Path) -> bool {
+        path.join(LOCK).exists() && path.join(CONFIG).exists()
+    }
+
     /// The folder's place.
     pub fn path(&self) -> &Path {
         &self.path

@@ -16,6 +16,8 @@ use crate::alphabet::MAX_SYMBOLS;
 /// The keys that may differ when a run is resumed. The corpus is checked by its contents.
 pub(crate) const ADJUSTABLE: &[&str] = &[
     "steps",
+    "critic_rate",
+    "generator_rate",
     "data",
     "threads",
     "backend",

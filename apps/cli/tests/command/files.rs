@@ -41,6 +41,8 @@ fn the_way_a_file_was_saved_changes_nothing() {
     place.write("folder/a.txt", first.trim_end());
     place.write("folder/b/c.gz", gzip(second));
     place.write("folder/.DS_Store", [0, 1, 2]);
+    place.train("--data folder --steps 3 --out folder/run");
+    assert!(place.result("folder/run") == place.result("clean"));
     let names = variants.iter().map(|(name, _)| *name);
     for (index, data) in names.chain(["folder", "folder/a.txt folder/b"]).enumerate() {
         place.train(&format!("--data {data} --steps 3 --out run{index}"));

@@ -195,4 +195,5 @@ fn a_blow_up_is_named_and_keeps_the_last_good_checkpoint() {
         &["step 1: generator_loss is not finite"],
     );
     assert_eq!(place.succeed("sample run -n 3").lines().count(), 3);
+    place.train("--out run --resume --steps 5 --critic-rate 1e-3 --generator-rate 1e-3");
 }

@@ -5,7 +5,7 @@ mod lines;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use sobolev_run::require_memory;
+use sobolev_run::{RunFolder, require_memory};
 use walkdir::WalkDir;
 
 use crate::alphabet::MAX_SYMBOLS;
@@ -36,8 +36,8 @@ pub struct Corpus {
 impl Corpus {
     /// Reads the first `length` characters of each line that is not blank.
     ///
-    /// A folder stands for the files below it, in order of name and without hidden ones. No
-    /// `paths` means the built-in corpus.
+    /// A folder stands for the files below it, in order of name, without hidden ones and run
+    /// folders. No `paths` means the built-in corpus.
     pub fn read(
         paths: &[PathBuf],
         length: usize,
@@ -177,7 +177,9 @@ fn files(path: &Path) -> Result<Vec<PathBuf>, sobolev_run::Error> {
         .follow_links(true)
         .sort_by(|a, b| a.file_name().cmp(b.file_name()));
     let visible = walk.into_iter().filter_entry(|entry| {
-        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+        let hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+        // With `--data .`, runs lie below the data, this one among them.
+        entry.depth() == 0 || !(hidden || RunFolder::is_at(entry.path()))
     });
     let mut files = Vec::new();
     for entry in visible {
