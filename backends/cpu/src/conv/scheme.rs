@@ -110,10 +110,6 @@ const fn power(base: f64, exponent: usize) -> f64 {
     }
 }
 
-#[expect(
-    clippy::needless_range_loop,
-    reason = "constant ranges unroll into registers"
-)]
 impl Scheme for Winograd {
     const TAPS: usize = 5;
     const TILE: usize = MAX_POINTS + 1 - Self::TAPS;
