@@ -37,7 +37,8 @@ def attempt(seed: int) -> dict[str, Tensor] | None:
     torch.manual_seed(seed)
     critic, generator = Critic(SIZES), Generator(SIZES)
     tensors = {}
-    for prefix, network in [("critic", critic), ("generator", generator)]:
+    networks: dict[str, nn.Module] = {"critic": critic, "generator": generator}
+    for prefix, network in networks.items():
         for name, weight in network.named_parameters():
             if name.endswith("bias"):
                 weight.data.normal_(0, 0.2)

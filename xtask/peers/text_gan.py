@@ -116,10 +116,9 @@ class Loss:
         multiplier: Tensor,
     ) -> tuple[Tensor, Tensor]:
         """The critic's loss and Ω. The critic runs once on each batch."""
-        if own is None:
-            measured = [real, fake]
-        else:
-            measured = [own] if self.mu == "gp" else [own, fake]
+        measured = [real if own is None else own]
+        if self.mu != "gp":
+            measured.append(fake)
         for batch in measured:
             batch.requires_grad_(self.name != "fisher")
         on_real, on_fake = critic(real), critic(fake)

@@ -37,13 +37,32 @@ pub fn forward(arguments: &[OsString]) -> Result<()> {
     std::process::exit(command.status()?.code().unwrap_or(1));
 }
 
+/// The feature for the backend that the flags name, or else their config file or resumed run.
 fn feature(arguments: &[OsString]) -> Option<&'static str> {
-    OPTIONAL_BACKENDS.into_iter().find(|backend| {
-        arguments
+    let words: Vec<_> = arguments
+        .iter()
+        .map(|word| word.to_string_lossy())
+        .collect();
+    let words: Vec<_> = words.iter().flat_map(|word| word.splitn(2, '=')).collect();
+    let value = |flag| {
+        words
             .windows(2)
-            .any(|pair| pair == ["--backend", backend])
-            || arguments.contains(&format!("--backend={backend}").into())
-    })
+            .find(|pair| pair[0] == flag)
+            .map(|pair| pair[1].to_owned())
+    };
+    let in_file = |path: String| {
+        let settings = std::fs::read_to_string(path).ok()?;
+        settings
+            .lines()
+            .find(|line| line.trim_start().starts_with("backend"))
+            .map(str::to_owned)
+    };
+    let named = value("--backend")
+        .or_else(|| in_file(value("--config")?))
+        .or_else(|| in_file(value("--out")? + "/config.toml"))?;
+    OPTIONAL_BACKENDS
+        .into_iter()
+        .find(|backend| named.contains(backend))
 }
 
 #[cfg(test)]

@@ -19,7 +19,7 @@ const FORMAT: u64 = 1;
 /// Everything but the tensors is JSON under this one key, so that equal runs have equal bytes.
 const HEADER_KEY: &str = "sobolev";
 
-const FILE: &str = "checkpoint.safetensors";
+pub(crate) const FILE: &str = "checkpoint.safetensors";
 pub(crate) const GENERATOR: &str = "generator";
 pub(crate) const AVERAGE: &str = "average";
 

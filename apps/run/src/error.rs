@@ -35,6 +35,9 @@ pub enum Error {
          The last good checkpoint is kept. Start again, or --resume, with lower learning rates"
     )]
     NotFinite { name: String, step: u64 },
+    /// The generator's output is infinite or NaN.
+    #[error("the generator's output is not finite: its training blew up")]
+    NotFiniteSample,
     /// The backend failed.
     #[error("the device failed: {0}")]
     Device(String),

@@ -32,7 +32,7 @@ pub trait Experiment: Game {
     ) -> Result<Evaluation, Error>;
 
     /// The report's figures and charts. The loop adds the samples and the settings.
-    fn report(&self, history: &History, latest: &Evaluation) -> Report;
+    fn report(&self, step: u64, history: &History, latest: &Evaluation) -> Report;
 }
 
 /// The networks' quality at one step.
@@ -74,6 +74,13 @@ impl<E: Experiment> Trainer<E> {
     /// Restores the checkpoint in `folder`, if it has one.
     pub fn resume(&mut self, folder: &RunFolder) -> Result<(), Error> {
         let checkpoint = match Checkpoint::read(folder.path()) {
+            // Step 0 is saved before anything is logged, so someone has taken the checkpoint away.
+            Err(Error::NoRun(_)) if History::exists(folder) => {
+                return Err(Error::file(
+                    folder.path(),
+                    "its checkpoint is missing: put it back to resume",
+                ));
+            }
             Err(Error::NoRun(_)) => return Ok(()),
             other => other?,
         };
@@ -88,6 +95,7 @@ impl<E: Experiment> Trainer<E> {
     }
 
     fn save(&self, folder: &RunFolder, history: &History) -> Result<(), Error> {
+        self.check()?;
         history.sync()?;
         Checkpoint::write(
             folder,
@@ -195,7 +203,7 @@ fn write_report<E: Experiment>(
     let settings = read(crate::folder::CONFIG).unwrap_or_default();
     let page = trainer
         .game()
-        .report(history, latest)
+        .report(now, history, latest)
         .render(&galleries, &settings);
     folder.write("report.html", page.as_bytes())
 }

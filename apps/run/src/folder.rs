@@ -4,11 +4,15 @@ use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use crate::Error;
+use crate::{Error, checkpoint};
 
 pub(crate) const CONFIG: &str = "config.toml";
+/// The first line of a run's settings. It tells a run from a user's folder with a file of that name.
+pub(crate) const CONFIG_MARK: &str = "# The settings of a sobolev run.\n";
 /// The operating system releases the lock on this file when its process ends, however it ends.
 const LOCK: &str = ".lock";
+const LOCK_NOTE: &[u8] =
+    b"sobolev locks this file while it trains here. It never needs deleting.\n";
 /// Only the lock's holder writes, so one name serves, and what a crash leaves there is reused.
 const PARTIAL: &str = ".partial";
 
@@ -36,7 +40,7 @@ impl RunFolder {
         let created = !path.exists();
         let usable = || match start {
             Start::New if !is_empty(path)? => Err(Error::Occupied(path.to_owned())),
-            Start::Resume if created || !(path.join(CONFIG).is_file() || is_empty(path)?) => {
+            Start::Resume if created || !(Self::is_at(path) || is_empty(path)?) => {
                 Err(Error::NoRun(path.to_owned()))
             }
             _ => Ok(()),
@@ -46,12 +50,19 @@ impl RunFolder {
         }
         // Checked first, to leave no lock file in a stranger's folder, and again under the lock.
         usable()?;
-        let lock = File::create(path.join(LOCK)).map_err(Error::io("write to", path))?;
+        let lock = File::options()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(path.join(LOCK));
+        let mut lock = lock.map_err(Error::io("write to", path))?;
         lock.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => Error::Locked(path.to_owned()),
             TryLockError::Error(cause) => Error::io("lock", path)(cause),
         })?;
         usable()?;
+        lock.write_all(LOCK_NOTE)
+            .map_err(Error::io("write to", path))?;
         Ok(Self {
             path: path.to_owned(),
             created,
@@ -85,7 +96,10 @@ impl RunFolder {
 
     /// Whether `path` is a folder that a run has written to.
     pub fn is_at(path: &Path) -> bool {
-        path.join(LOCK).exists() && path.join(CONFIG).exists()
+        let marked = |text: Vec<u8>| text.starts_with(CONFIG_MARK.trim_end().as_bytes());
+        let config = path.join(CONFIG);
+        config.is_file()
+            && (path.join(checkpoint::FILE).exists() || fs::read(config).is_ok_and(marked))
     }
 
     /// The folder's place.

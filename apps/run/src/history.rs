@@ -80,6 +80,15 @@ impl History {
         Ok(history)
     }
 
+    /// Whether the run in `folder` has logged a step.
+    pub(crate) fn exists(folder: &RunFolder) -> bool {
+        folder
+            .path()
+            .join(FILE)
+            .metadata()
+            .is_ok_and(|log| log.len() > 0)
+    }
+
     pub(crate) fn append(&mut self, step: u64, metrics: Metrics) -> Result<(), Error> {
         let line = Line { step, metrics };
         let mut text = serde_json::to_vec(&line).map_err(|cause| Error::file(&self.path, cause))?;

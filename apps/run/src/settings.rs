@@ -8,7 +8,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::{Serialize, de::DeserializeOwned};
 use toml::Table;
 
-use crate::folder::CONFIG;
+use crate::folder::{CONFIG, CONFIG_MARK};
 use crate::{Error, RunFolder};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -31,7 +31,9 @@ pub fn read<S: DeserializeOwned>(path: &Path) -> Result<Table, Error> {
 /// The settings that the run in `folder` was started with, if it has any.
 pub fn stored<S: DeserializeOwned>(folder: &Path) -> Result<Option<Table>, Error> {
     let path = folder.join(CONFIG);
-    path.is_file().then(|| read::<S>(&path)).transpose()
+    RunFolder::is_at(folder)
+        .then(|| read::<S>(&path))
+        .transpose()
 }
 
 /// `settings` as a table. A field that is `None` has no key.
@@ -51,7 +53,7 @@ impl RunFolder {
     pub fn write_settings(&self, settings: &impl Serialize) -> Result<(), Error> {
         let text = toml::to_string(settings);
         let text = text.map_err(|cause| Error::file(&self.path().join(CONFIG), cause))?;
-        self.write(CONFIG, text.as_bytes())
+        self.write(CONFIG, format!("{CONFIG_MARK}{text}").as_bytes())
     }
 
     /// Fails if `settings` differ from the recorded ones in a key that is not `adjustable`.

@@ -134,6 +134,23 @@ impl<G: Game> Trainer<G> {
         log.read(self.step)
     }
 
+    /// Fails if the next step's first loss is not finite. Weights can be finite and yet too large
+    /// to train on, and those must not replace a good checkpoint.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let key = self.settings.key.child(self.step).child(1);
+        let generator = self.generator.module().valid();
+        let terms = self
+            .game
+            .critic_terms(&self.critic(), &generator, self.step, key);
+        let mut log = Log::default();
+        log.push(
+            "critic_loss",
+            0,
+            &critic_loss(terms.objective, &terms.constraints, &self.multipliers),
+        );
+        log.read(self.step + 1).map(drop)
+    }
+
     fn update_critic(&mut self, key: Key, log: &mut Log) {
         let (critic, generator) = (self.critic.module(), self.generator.module().valid());
         let CriticTerms {

@@ -202,11 +202,12 @@ impl Experiment for TextGame {
         _: &Critic,
         generator: &Generator,
     ) -> Result<Evaluation, sobolev_run::Error> {
-        let (length, key) = (self.corpus.length(), self.key(RunStream::Evaluation));
-        let lines = sample::symbols(generator, key, &self.device).take(self.scorer.samples);
-        let symbols = lines.collect::<Result<Vec<_>, _>>()?.concat();
+        let key = self.key(RunStream::Evaluation);
+        let lines = sample::symbols(generator, self.model.architecture, key, &self.device)
+            .take(self.scorer.samples);
+        let symbols = lines.collect::<Result<Vec<_>, _>>()?;
         let samples: Vec<_> = symbols
-            .chunks(length)
+            .iter()
             .map(|line| self.model.alphabet.decode(line))
             .collect();
         let (js4, copied) = (
@@ -220,7 +221,7 @@ impl Experiment for TextGame {
         })
     }
 
-    fn report(&self, history: &History, latest: &Evaluation) -> Report {
-        report::report(self, history, latest)
+    fn report(&self, step: u64, history: &History, latest: &Evaluation) -> Report {
+        report::report(self, step, history, latest)
     }
 }

@@ -1,5 +1,7 @@
 //! Character n-grams: their frequencies, and a chain that samples from them.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 use sobolev_core::random::Key;
 
@@ -14,11 +16,12 @@ pub(crate) struct FourGrams {
 }
 
 impl FourGrams {
-    /// Counts lines of `length` symbols that stand one after another.
-    pub fn count(lines: &[u16], length: usize) -> Self {
+    pub fn count(lines: impl IntoIterator<Item: AsRef<[u16]>>) -> Self {
         let mut counts = HashMap::<[u16; 4], u64>::default();
-        for gram in lines.chunks(length).flat_map(<[u16]>::array_windows) {
-            *counts.entry(*gram).or_default() += 1;
+        for line in lines {
+            for gram in line.as_ref().array_windows() {
+                *counts.entry(*gram).or_default() += 1;
+            }
         }
         let mut counts: Vec<_> = counts.into_iter().collect();
         counts.sort_unstable();
@@ -47,30 +50,47 @@ impl FourGrams {
     }
 }
 
-/// `count` lines from a chain that draws each symbol as it follows the two before it in `lines`.
-pub(crate) fn trigram_chain(lines: &[u16], length: usize, count: usize, key: Key) -> Vec<u16> {
-    // `None` is the time before a line's start.
-    const START: [Option<u16>; 2] = [None; 2];
-    let mut followers = HashMap::<[Option<u16>; 2], Vec<u16>>::default();
-    for line in lines.chunks(length) {
-        let mut context = START;
-        for symbol in line {
-            followers.entry(context).or_default().push(*symbol);
-            context = [context[1], Some(*symbol)];
+/// The two symbols before a position. `None` is the time before a line's start.
+type Context = [Option<u16>; 2];
+
+/// A chain that draws each symbol as it follows the two before it in some lines.
+pub(crate) struct TrigramChain(HashMap<Context, BTreeMap<u16, usize>>);
+
+impl TrigramChain {
+    pub fn fit(lines: impl IntoIterator<Item: AsRef<[u16]>>) -> Self {
+        let mut followers = HashMap::<Context, BTreeMap<u16, usize>>::default();
+        for line in lines {
+            let mut context = [None; 2];
+            for symbol in line.as_ref() {
+                *followers
+                    .entry(context)
+                    .or_default()
+                    .entry(*symbol)
+                    .or_default() += 1;
+                context = [context[1], Some(*symbol)];
+            }
         }
+        Self(followers)
     }
-    let mut generated = Vec::with_capacity(count * length);
-    for sample in 0..count as u32 {
-        let mut context = START;
-        for position in 0..length as u32 {
+
+    pub fn line(&self, length: usize, key: Key, sample: u32) -> Vec<u16> {
+        let mut context = [None; 2];
+        let next = |position| {
+            let draw = |followers: &BTreeMap<u16, usize>| {
+                let (target, mut passed) =
+                    (key.below(sample, position, followers.values().sum()), 0);
+                followers.iter().find_map(|(symbol, count)| {
+                    passed += count;
+                    (passed > target).then_some(*symbol)
+                })
+            };
             // A pair seen only at the very end of lines has no follower.
-            let draw = |options: &Vec<u16>| options[key.below(sample, position, options.len())];
-            let symbol = followers.get(&context).map_or(PAD, draw);
-            generated.push(symbol);
+            let symbol = self.0.get(&context).and_then(draw).unwrap_or(PAD);
             context = [context[1], Some(symbol)];
-        }
+            symbol
+        };
+        (0..length as u32).map(next).collect()
     }
-    generated
 }
 
 #[cfg(test)]
@@ -78,7 +98,7 @@ mod tests {
     use super::*;
 
     fn js4(a: &[u16], b: &[u16]) -> f64 {
-        FourGrams::count(a, 5).divergence(&FourGrams::count(b, 5))
+        FourGrams::count(a.chunks(5)).divergence(&FourGrams::count(b.chunks(5)))
     }
 
     #[test]
@@ -99,14 +119,15 @@ mod tests {
     #[test]
     fn the_chain_remembers_two_symbols_and_no_more() {
         let lines = [1, 3, 4, 5, 6, 2, 3, 4, 7, 8];
-        let generated = trigram_chain(&lines, 5, 100, Key::new(0));
-        let distinct: std::collections::BTreeSet<_> = generated.chunks(5).collect();
+        let chain = TrigramChain::fit(lines.chunks(5));
+        let generated = (0..100).map(|sample| chain.line(5, Key::new(0), sample));
+        let distinct: std::collections::BTreeSet<_> = generated.collect();
         let expected = [
             [1, 3, 4, 5, 6],
             [1, 3, 4, 7, 8],
             [2, 3, 4, 5, 6],
             [2, 3, 4, 7, 8],
         ];
-        assert!(distinct.into_iter().eq(&expected));
+        assert!(distinct.into_iter().eq(expected));
     }
 }

@@ -6,7 +6,7 @@ use sobolev_run::{Evaluation, History};
 use crate::train::OMEGA_STEPS;
 use crate::{Loss, Mu, TextGame};
 
-pub(crate) fn report(game: &TextGame, history: &History, latest: &Evaluation) -> Report {
+pub(crate) fn report(game: &TextGame, step: u64, history: &History, latest: &Evaluation) -> Report {
     let (settings, scorer) = (&game.settings, &game.scorer);
     let (name, omega_note) = match settings.loss {
         Loss::Sobolev => (
@@ -32,10 +32,6 @@ pub(crate) fn report(game: &TextGame, history: &History, latest: &Evaluation) ->
         Mu::Smoothed => "smoothed real lines and generated lines",
         Mu::Annealed => "real lines with annealed smoothing, and generated lines",
     };
-    let step = history
-        .series("objective")
-        .last()
-        .map_or(0, |(step, _)| *step);
     let figure = |label, value: f32, note: &str| Figure {
         label,
         value: format!("{value:.3}"),
@@ -56,7 +52,11 @@ pub(crate) fn report(game: &TextGame, history: &History, latest: &Evaluation) ->
         figure(
             "Trigram baseline",
             scorer.trigram,
-            "A chain that sees only the last two characters.",
+            if scorer.trigram < scorer.floor {
+                "A chain that sees the last two characters. Here it beats the floor by memorising."
+            } else {
+                "A chain that sees only the last two characters."
+            },
         ),
         Figure {
             label: "Copied",

@@ -10,15 +10,18 @@ use sobolev_run::Checkpoint;
 
 use crate::alphabet::MAX_SYMBOLS;
 use crate::game::TextModel;
-use crate::{Alphabet, Error, Generator};
+use crate::{Alphabet, Architecture, Error, Generator};
 
-/// Lines are generated this many at a time, so a shorter list is the start of a longer one.
+/// Lines are generated this many at a time, or fewer if a layer would have more numbers than
+/// `CHUNK_NUMBERS`. Only the sizes decide, so a shorter list is the start of a longer one.
 const CHUNK: usize = 64;
+const CHUNK_NUMBERS: usize = 1 << 22;
 
 /// A trained generator with its alphabet.
 #[derive(Debug)]
 pub struct Sampler {
     generator: Generator,
+    sizes: Architecture,
     alphabet: Alphabet,
     device: Device,
 }
@@ -45,6 +48,7 @@ impl Sampler {
         let generator = checkpoint.load_generator(Generator::new(sizes, Key::new(0), &device))?;
         Ok(Self {
             generator,
+            sizes,
             alphabet,
             device,
         })
@@ -52,7 +56,7 @@ impl Sampler {
 
     /// Endless lines, without padding. The same `seed` gives the same lines.
     pub fn lines(&self, seed: u64) -> impl Iterator<Item = Result<String, Error>> {
-        let lines = symbols(&self.generator, Key::new(seed), &self.device);
+        let lines = symbols(&self.generator, self.sizes, Key::new(seed), &self.device);
         lines.map(|line| Ok(self.alphabet.decode(&line?)))
     }
 }
@@ -60,13 +64,20 @@ impl Sampler {
 /// Endless lines of the likeliest symbol at each position.
 pub(crate) fn symbols(
     generator: &Generator,
+    sizes: Architecture,
     key: Key,
     device: &Device,
 ) -> impl Iterator<Item = Result<Vec<u16>, sobolev_run::Error>> {
+    let Architecture {
+        length,
+        symbols,
+        hidden,
+        ..
+    } = sizes;
+    let lines = (CHUNK_NUMBERS / (length * symbols.max(hidden))).clamp(1, CHUNK);
     (0..).flat_map(move |chunk| {
-        let logits = generator.logits(Generator::noise(CHUNK, key.child(chunk), device));
-        let [_, length, symbols] = logits.dims();
-        let line = |logits: &[f32]| Ok(logits.chunks(symbols).map(largest).collect());
+        let logits = generator.logits(Generator::noise(lines, key.child(chunk), device));
+        let line = |logits: &[f32]| logits.chunks(symbols).map(largest).collect();
         match logits.try_into_vec_as::<f32>() {
             Ok(logits) => logits.par_chunks(length * symbols).map(line).collect(),
             Err(error) => vec![Err(error.into())],
@@ -74,7 +85,12 @@ pub(crate) fn symbols(
     })
 }
 
-fn largest(logits: &[f32]) -> u16 {
+fn largest(logits: &[f32]) -> Result<u16, sobolev_run::Error> {
     let top = logits.iter().copied().fold(f32::NEG_INFINITY, f32::max);
-    logits.iter().position(|logit| *logit == top).unwrap_or(0) as u16
+    let symbol = logits
+        .iter()
+        .position(|logit| *logit == top && top.is_finite());
+    symbol
+        .map(|symbol| symbol as u16)
+        .ok_or(sobolev_run::Error::NotFiniteSample)
 }

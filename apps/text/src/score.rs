@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use sobolev_core::random::Key;
 
 use crate::Corpus;
-use crate::ngrams::{FourGrams, trigram_chain};
+use crate::ngrams::{FourGrams, TrigramChain};
 
 /// JS-4 depends on both counts. These are the ones that published figures use.
 const SAMPLES: usize = 640;
@@ -15,7 +15,6 @@ const MAX_REFERENCE: usize = 100_000;
 #[derive(Debug)]
 pub(crate) struct Scorer {
     reference: FourGrams,
-    length: usize,
     /// The number of lines to score: fewer than usual if the corpus cannot spare as many.
     pub samples: usize,
     pub reference_lines: usize,
@@ -29,27 +28,25 @@ impl Scorer {
     pub fn new(corpus: &Corpus) -> Self {
         let (key, length) = (Key::new(0), corpus.length());
         let samples = SAMPLES.min(corpus.lines() / 2);
-        let mut chosen = choose(corpus.lines(), samples + MAX_REFERENCE, key.child(0));
-        let held_out = FourGrams::count(&corpus.encode(chosen.drain(..samples)), length);
-        let reference_lines = chosen.len();
-        let lines = corpus.encode(chosen);
+        let chosen = choose(corpus.lines(), samples + MAX_REFERENCE, key.child(0));
+        let (held_out, kept) = chosen.split_at(samples);
+        let encode = |index: &usize| corpus.encode([*index]);
         let (reference, chain) = rayon::join(
-            || FourGrams::count(&lines, length),
-            || trigram_chain(&lines, length, samples, key.child(1)),
+            || FourGrams::count(kept.iter().map(encode)),
+            || TrigramChain::fit(kept.iter().map(encode)),
         );
+        let chained = (0..samples as u32).map(|sample| chain.line(length, key.child(1), sample));
         Self {
-            floor: held_out.divergence(&reference) as f32,
-            trigram: FourGrams::count(&chain, length).divergence(&reference) as f32,
+            floor: FourGrams::count(held_out.iter().map(encode)).divergence(&reference) as f32,
+            trigram: FourGrams::count(chained).divergence(&reference) as f32,
             reference,
-            length,
             samples,
-            reference_lines,
+            reference_lines: kept.len(),
         }
     }
 
-    /// The JS-4 of lines that stand one after another.
-    pub fn js4(&self, lines: &[u16]) -> f32 {
-        FourGrams::count(lines, self.length).divergence(&self.reference) as f32
+    pub fn js4(&self, lines: &[Vec<u16>]) -> f32 {
+        FourGrams::count(lines).divergence(&self.reference) as f32
     }
 }
 

@@ -187,6 +187,10 @@ impl Settings {
         let stored = resumed.map(settings::stored::<Self>).transpose()?.flatten();
         let mut table = match stored {
             Some(stored) => stored,
+            // A run killed before it recorded its settings can start again only if they are given.
+            None if let Some(run) = resumed.filter(|_| given.is_empty()) => {
+                return Err(Error::NoRun(run.to_owned()));
+            }
             None => settings::to_table(&Self::preset_for(&settings::from_table(given.clone())?))?,
         };
         table.extend(given);

@@ -22,6 +22,7 @@ const MIN_EVALUATION_STEPS: u64 = 10;
 #[non_exhaustive]
 pub struct Summary {
     /// The run's folder.
+    #[serde(serialize_with = "lossy")]
     pub run: PathBuf,
     /// The steps taken since the run began.
     pub steps: u64,
@@ -47,6 +48,10 @@ pub struct Summary {
     pub symbols: usize,
     /// Where it was computed.
     pub backend: Backend,
+}
+
+fn lossy<S: serde::Serializer>(path: &Path, output: S) -> Result<S::Ok, S::Error> {
+    output.collect_str(&path.display())
 }
 
 /// Trains a text GAN into the run folder `out`, until its steps are done or `stop` is set.

@@ -166,6 +166,20 @@ fn kernel_noise_is_what_core_defines() {
 }
 
 #[test]
+fn the_widest_convolution_keeps_its_accuracy() {
+    let (found, expected) = Case {
+        batch: 2,
+        length: 32,
+        shape: [5, 512, 512],
+        gated: true,
+    }
+    .results();
+    for (found, expected) in found.iter().zip(&expected) {
+        assert!(relative_error(found, expected) < 2e-5);
+    }
+}
+
+#[test]
 fn the_number_of_threads_changes_no_bit() {
     let case = Case {
         batch: 37,

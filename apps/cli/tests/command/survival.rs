@@ -123,9 +123,13 @@ fn an_existing_run_is_never_overwritten() {
     assert_eq!(place.train("--out runs/text-1 --resume")["steps"], 2);
     assert!(place.result("runs/text-1") == first);
 
-    place.write("mine/notes.txt", "mine");
+    place.write("mine/config.toml", "steps = 2");
     place.fail("train-text --out mine", &["already holds files"]);
     place.fail("train-text --out mine --resume", &["holds no run"]);
+    fs::create_dir(place.path("empty")).unwrap();
+    place.fail("train-text --out empty --resume", &["holds no run"]);
+    fs::remove_file(place.path("runs/text-2/checkpoint.safetensors")).unwrap();
+    place.fail("train-text --resume", &["checkpoint is missing"]);
     place.fail("train-text --out typo --resume", &["holds no run"]);
     assert_eq!(fs::read_dir(place.path("mine")).unwrap().count(), 1);
 }
@@ -196,4 +200,10 @@ fn a_blow_up_is_named_and_keeps_the_last_good_checkpoint() {
     );
     assert_eq!(place.succeed("sample run -n 3").lines().count(), 3);
     place.train("--out run --resume --steps 5 --critic-rate 1e-3 --generator-rate 1e-3");
+
+    // One such step leaves finite weights that nothing can be done with.
+    let [good, _] = place.result("run");
+    let last_step = "train-text --out run --resume --steps 6 --generator-rate 1e20";
+    place.fail(last_step, &["is not finite"]);
+    assert!(place.result("run")[0] == good);
 }

@@ -56,7 +56,9 @@ pub(super) fn read(
 
         let fault = |cause| Error::file(path, format!("line {number} {cause}"));
         if ending == Some(0) {
-            return Err(fault("has a NUL byte: this is a binary file, not text"));
+            return Err(fault(
+                "has a NUL byte: this is a binary file, not text. Unpack any archive but gzip, and save text as UTF-8",
+            ));
         }
         if ending.is_some() || exhausted {
             let not_utf8 =
