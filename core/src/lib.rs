@@ -1,4 +1,5 @@
-//! The maths of Sobolev GAN, written once for every backend.
+//! The maths of Sobolev GAN and of Sinkhorn divergences ([`transport`]), written once for every
+//! backend.
 //!
 //! This crate needs neither `std` nor an allocator. A backend implements the traits in
 //! [`algebra`]; [`fixed`] is the implementation for microcontrollers, and `sobolev-burn` has the
@@ -42,6 +43,7 @@ mod measure;
 mod objective;
 pub mod random;
 mod schedule;
+pub mod transport;
 
 pub use algebra::{Noise, Points, Probe, Values};
 pub use constraint::{Constraint, Fisher, GradientPenalty, Measured, Sobolev};

@@ -10,8 +10,12 @@ use anyhow::{Result, bail};
 const HELP: &str = "\
 Usage: cargo xtask COMMAND [ARGS]
 
-  train-text, sample     Build sobolev with the features that ARGS need, and run the command
+  distance, compare, transport, train-text, sample
+                         Build sobolev with the features that ARGS need, and run the command
   bench text [FILTER]    Time the text GAN's step here and in PyTorch
+  bench sinkhorn [FILTER]
+                         Race POT, OTT-JAX, GeomLoss, RegOT and SciPy to the same accuracy
+  bench power            Measure the power of `compare` beside energy and MMD
   lint                   Run rustfmt, clippy, rustdoc, ruff and mypy
   no-std                 Link the core without std or an allocator
 
@@ -27,6 +31,9 @@ fn main() -> Result<()> {
         [] | ["help" | "--help" | "-h"] => println!("{HELP}"),
         ["bench", "text"] => bench::text("")?,
         ["bench", "text", filter] => bench::text(filter)?,
+        ["bench", "sinkhorn"] => bench::sinkhorn("")?,
+        ["bench", "sinkhorn", filter] => bench::sinkhorn(filter)?,
+        ["bench", "power"] => bench::power()?,
         ["lint"] => checks::lint()?,
         ["no-std"] => checks::no_std()?,
         ["bench" | "lint" | "no-std", ..] => bail!("these arguments are not known\n\n{HELP}"),

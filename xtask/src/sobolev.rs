@@ -13,8 +13,18 @@ const OPTIONAL_BACKENDS: [&str; 3] = ["ndarray", "cuda", "wgpu"];
 
 /// Builds the binary and returns its path.
 pub fn build(feature: Option<&str>) -> Result<PathBuf> {
-    let mut build = cargo("build --package sobolev-cli --message-format json-render-diagnostics");
-    build.args(feature.map(|feature| format!("--features={feature}")));
+    let feature = feature.map(|feature| format!("--features={feature}"));
+    build_program(&format!(
+        "--package sobolev-cli {}",
+        feature.unwrap_or_default()
+    ))
+}
+
+/// Builds the program that cargo's `selection` names, and returns its path.
+pub fn build_program(selection: &str) -> Result<PathBuf> {
+    let mut build = cargo(&format!(
+        "build --message-format json-render-diagnostics {selection}"
+    ));
     let executable = |line: &str| {
         let message: serde_json::Value = serde_json::from_str(line).ok()?;
         message["executable"].as_str().map(PathBuf::from)

@@ -1,8 +1,12 @@
 //! The `sobolev` command: arguments in, the libraries' results out.
 
+mod compare;
+mod distance;
 mod interrupt;
 mod sample;
+mod tables;
 mod train_text;
+mod transport;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
@@ -24,12 +28,18 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Distance(distance::Arguments),
+    Compare(compare::Arguments),
+    Transport(transport::Arguments),
     TrainText(Box<train_text::Arguments>),
     Sample(sample::Arguments),
 }
 
 fn main() -> ExitCode {
     let result = match Arguments::parse().command {
+        Command::Distance(arguments) => distance::run(arguments),
+        Command::Compare(arguments) => compare::run(arguments),
+        Command::Transport(arguments) => transport::run(arguments),
         Command::TrainText(arguments) => train_text::run(*arguments),
         Command::Sample(arguments) => sample::run(arguments),
     };

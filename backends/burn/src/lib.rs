@@ -37,6 +37,7 @@ pub mod layers;
 pub mod ops;
 pub mod parameters;
 pub mod random;
+pub mod transport;
 
 pub use adam::{Adam, AdamSettings};
 pub use algebra::{Batch, Evaluated, Value};

@@ -5,26 +5,28 @@
 
 use pulp::{Simd, WithSimd};
 
-use crate::simd::{LINE, Lanes, prefetch};
+use crate::lanes::Lanes;
+use crate::real::Real;
+use crate::simd::{LINE, prefetch};
 
 /// `c = a·b`, or `c += a·b`. Each element is summed in order of depth.
-pub(crate) struct Product<'a> {
+pub(crate) struct Product<'a, T> {
     /// An even number.
     pub rows: usize,
     /// A multiple of [`LINE`].
     pub columns: usize,
     pub depth: usize,
-    pub a: &'a [f32],
+    pub a: &'a [T],
     /// The distances in `a` between rows and between steps of depth.
     pub a_strides: [usize; 2],
-    pub b: &'a [f32],
+    pub b: &'a [T],
     pub b_stride: usize,
-    pub c: &'a mut [f32],
+    pub c: &'a mut [T],
     pub c_stride: usize,
     pub accumulate: bool,
 }
 
-impl WithSimd for Product<'_> {
+impl<T: Real> WithSimd for Product<'_, T> {
     type Output = ();
 
     #[inline(always)]
@@ -39,19 +41,19 @@ impl WithSimd for Product<'_> {
         let widest = if S::REGISTER_COUNT >= 32 { 4 } else { 2 };
         let mut column = 0;
         while column < columns {
-            let registers = ((columns - column) / Lanes::<S>::COUNT).min(widest);
+            let registers = ((columns - column) / Lanes::<S, T>::COUNT).min(widest);
             match registers {
                 4 => self.strip::<S, 4>(simd, column),
                 3 => self.strip::<S, 3>(simd, column),
                 2 => self.strip::<S, 2>(simd, column),
                 _ => self.strip::<S, 1>(simd, column),
             }
-            column += registers * Lanes::<S>::COUNT;
+            column += registers * Lanes::<S, T>::COUNT;
         }
     }
 }
 
-impl Product<'_> {
+impl<T: Real> Product<'_, T> {
     #[inline(always)]
     fn strip<S: Simd, const WIDTH: usize>(&mut self, simd: S, column: usize) {
         let mut row = 0;
@@ -76,10 +78,10 @@ impl Product<'_> {
         row: usize,
         column: usize,
     ) -> usize {
-        let lanes = Lanes::<S>::COUNT;
+        let lanes = Lanes::<S, T>::COUNT;
         assert!(row + HEIGHT <= self.rows && column + WIDTH * lanes <= self.columns);
         let [a_row, a_step] = self.a_strides;
-        let zero = Lanes::splat(simd, 0.0);
+        let zero = Lanes::splat(simd, T::ZERO);
         let mut sums = [[zero; WIDTH]; HEIGHT];
         // SAFETY: the tile lies within `rows × columns`, and `with_simd` checked that the last
         // element of each operand lies within its slice. Bounds checks here would halve the speed.

@@ -5,6 +5,7 @@ use std::mem::MaybeUninit;
 
 use rayon::prelude::*;
 
+use crate::real::Real;
 use crate::simd::{LINE, vectorised};
 
 /// A share of work this small is not worth waking another thread for.
@@ -67,20 +68,21 @@ pub(crate) fn fill_rows(
 /// Lends this thread's scratch space as cache-aligned slices of `lengths`. They hold whatever was
 /// left in them.
 #[inline(always)]
-pub(crate) fn with_scratch<const N: usize, R>(
+pub(crate) fn with_scratch<T: Real, const N: usize, R>(
     lengths: [usize; N],
-    work: impl FnOnce([&mut [f32]; N]) -> R,
+    work: impl FnOnce([&mut [T]; N]) -> R,
 ) -> R {
-    thread_local!(static SCRATCH: Cell<Vec<f32>> = const { Cell::new(Vec::new()) });
+    thread_local!(static SCRATCH: Cell<Vec<f64>> = const { Cell::new(Vec::new()) });
 
     let lengths = lengths.map(|length| length.next_multiple_of(LINE));
-    let needed = lengths.iter().sum::<usize>() + LINE;
+    let needed =
+        ((lengths.iter().sum::<usize>() + LINE) * size_of::<T>()).div_ceil(size_of::<f64>());
     let mut scratch = SCRATCH.take();
     if scratch.len() < needed {
         scratch = vec![0.0; needed];
     }
-    let misalignment = scratch.as_ptr().addr() / size_of::<f32>() % LINE;
-    let mut rest = &mut scratch[LINE - misalignment..];
+    let misalignment = scratch.as_ptr().addr() / size_of::<T>() % LINE;
+    let mut rest = &mut pulp::bytemuck::cast_slice_mut(&mut scratch)[LINE - misalignment..];
     let result = work(lengths.map(|length| rest.split_off_mut(..length).expect("just reserved")));
     SCRATCH.set(scratch);
     result

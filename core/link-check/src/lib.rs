@@ -3,8 +3,9 @@
 
 #![no_std]
 
-use sobolev_core::fixed::{Batch, Evaluated, Vector};
+use sobolev_core::fixed::{Batch, Evaluated, Samples, Vector};
 use sobolev_core::random::Key;
+use sobolev_core::transport::{Cost, Gradients, Metric, Settings, evaluate};
 use sobolev_core::{
     Annealing, Fisher, GradientPenalty, Measure, Multiplier, Round, Sobolev, critic_loss,
 };
@@ -43,4 +44,16 @@ pub extern "C" fn sobolev_link_check(weight: f32, step: u64) -> f32 {
         multiplier
     });
     critic_loss(round.objective(), &measured, &multipliers).as_slice()[0]
+}
+
+/// The sharp Sinkhorn divergence between two windows, plus one entry of its gradient.
+// Exported for the same reason.
+#[unsafe(no_mangle)]
+pub extern "C" fn sobolev_link_check_transport(x: &[[f32; 3]; 16], y: &[[f32; 3]; 16]) -> f32 {
+    let Ok(samples) = Samples::<f32, 16, 3>::new(x, y, Cost::SQUARED) else {
+        return f32::NAN;
+    };
+    let mut gradients = Gradients::zeros(&samples);
+    let distance = evaluate(&samples, Metric::SinkhornSharp, Settings::default(), Some(&mut gradients), &mut |_| {});
+    distance.map_or(f32::NAN, |distance| distance.value as f32 + gradients.points[0].rows()[0][0])
 }

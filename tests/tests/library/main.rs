@@ -3,3 +3,4 @@
 mod gradient_constraint;
 mod pytorch;
 mod training;
+mod transport;

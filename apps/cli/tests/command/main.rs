@@ -5,6 +5,7 @@ mod output;
 mod settings;
 #[cfg(unix)]
 mod survival;
+mod tables;
 
 use std::fs;
 use std::path::PathBuf;

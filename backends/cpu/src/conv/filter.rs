@@ -6,8 +6,9 @@ use pulp::{Simd, WithSimd};
 
 use super::scheme::{MAX_POINTS, Scheme};
 use super::{PANEL, with_scheme};
+use crate::lanes::Lanes;
 use crate::memory::{fill_parts, with_scratch};
-use crate::simd::{LINE, Lanes, dispatch};
+use crate::simd::{LINE, dispatch};
 
 /// A convolution's weights, ready for [`convolve`](super::convolve). Make it once for each update
 /// of the weights.

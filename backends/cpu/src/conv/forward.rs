@@ -8,9 +8,10 @@ use pulp::{Simd, WithSimd};
 use super::scheme::Scheme;
 use super::tiles::Planes;
 use super::{Filter, PANEL, Sequences, with_scheme};
+use crate::lanes::Lanes;
 use crate::matmul::Product;
 use crate::memory::{fill_parts, with_scratch};
-use crate::simd::{Lanes, dispatch};
+use crate::simd::dispatch;
 
 /// A task takes about this many tiles: enough to repay reading the filter, and few enough that
 /// their transforms stay in the second-level cache.

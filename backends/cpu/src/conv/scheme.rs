@@ -6,7 +6,7 @@
 
 use pulp::Simd;
 
-use crate::simd::Lanes;
+use crate::lanes::Lanes;
 
 /// The most points that a scheme has.
 pub(super) const MAX_POINTS: usize = 2 * PAIRS + 2;

@@ -6,7 +6,8 @@ use std::ops::Range;
 use pulp::Simd;
 
 use super::scheme::{Column, MAX_POINTS, Scheme};
-use crate::simd::{LINE, Lanes};
+use crate::lanes::Lanes;
+use crate::simd::LINE;
 
 /// A batch of sequences, laid out `[sample][position][channel]`.
 #[derive(Clone, Copy, Debug)]

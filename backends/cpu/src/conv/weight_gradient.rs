@@ -10,9 +10,10 @@ use rayon::prelude::*;
 use super::scheme::Scheme;
 use super::tiles::Planes;
 use super::{Sequences, with_scheme};
+use crate::lanes::Lanes;
 use crate::matmul::Product;
 use crate::memory::{with_scratch, zeroed};
-use crate::simd::{LINE, Lanes, dispatch};
+use crate::simd::{LINE, dispatch};
 
 /// A task owns a block of the weights, whose sums stay in the second-level cache while all the
 /// tiles stream past. These are the most input and output channels of a block.

@@ -9,7 +9,8 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use wait4::Wait4;
 
-use crate::process::{python, root, scratch};
+use super::peer;
+use crate::process::scratch;
 
 /// The printable ASCII characters and the padding.
 const SYMBOLS: usize = 96;
@@ -54,7 +55,6 @@ pub fn text(filter: &str) -> Result<()> {
 
     let bench = Bench {
         sobolev: crate::sobolev::build(None)?,
-        python: python("peers", "xtask/peers/requirements.txt")?,
         corpus: write_corpus(&scratch("bench"))?,
         threads: std::thread::available_parallelism()?.get(),
     };
@@ -91,7 +91,6 @@ pub fn text(filter: &str) -> Result<()> {
 
 struct Bench {
     sobolev: PathBuf,
-    python: PathBuf,
     corpus: PathBuf,
     threads: usize,
 }
@@ -113,13 +112,8 @@ impl Bench {
     }
 
     fn pytorch(&self, flags: &[&str], layout: &'static str) -> Result<Timing> {
-        let mut command = Command::new(&self.python);
-        command.arg(root().join("xtask/peers/bench_text.py"));
+        let mut command = peer("bench_text.py")?;
         command.args(["--layout", layout, "--symbols", &SYMBOLS.to_string()]);
-        // Some machines set these for old OpenBLAS builds, and they slow current ones.
-        command
-            .env_remove("OPENBLAS_CORETYPE")
-            .env_remove("OPENBLAS_L2_SIZE");
         self.time(layout, command.args(flags))
     }
 

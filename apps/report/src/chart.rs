@@ -1,15 +1,13 @@
 //! A curve over the steps, as inline SVG.
 
-use html_escape::encode_text;
 use plotters::prelude::*;
 
-const SIZE: (u32, u32) = (500, 230);
+use crate::escape;
+use crate::plot::{BLUE, GREEN, GRID, ORANGE, TEXT, inline_svg, tick};
+
 /// Longer series are averaged down to this many points.
 const MAX_POINTS: usize = 250;
-const CURVE: RGBColor = RGBColor(31, 95, 191);
-const LEVELS: [RGBColor; 2] = [RGBColor(27, 135, 90), RGBColor(200, 105, 20)];
-const GRID: RGBColor = RGBColor(232, 235, 240);
-const TEXT: RGBColor = RGBColor(86, 96, 112);
+const LEVELS: [RGBColor; 2] = [GREEN, ORANGE];
 
 /// One logged value over the steps.
 #[derive(Clone, Debug)]
@@ -23,7 +21,7 @@ pub struct Chart {
 }
 
 impl Chart {
-    /// Draws `series`, from [`History::series`](crate::History::series).
+    /// Draws a `series` of (step, value) pairs.
     pub fn new(title: &'static str, note: &'static str, series: &[(u64, f32)]) -> Self {
         let window = series.len().div_ceil(MAX_POINTS).max(1);
         let mean = |chunk: &[(u64, f32)]| {
@@ -47,27 +45,27 @@ impl Chart {
         self
     }
 
-    pub(super) fn render(&self) -> String {
-        let mut svg = String::new();
-        self.draw(&mut svg)
-            .expect("drawing into a string cannot fail");
-        // HTML needs no namespace, and without it the page names no address at all.
-        let svg = svg.replace(r#" xmlns="http://www.w3.org/2000/svg""#, "");
+    /// The chart as a card for a `charts` section.
+    pub fn render(&self) -> String {
+        let svg = inline_svg(|area| self.draw(area));
         let mut legend = String::new();
         for ((label, _), RGBColor(r, g, b)) in self.levels.iter().zip(LEVELS.iter().cycle()) {
             legend += &format!(
                 "<span style=\"color:rgb({r},{g},{b})\">- - {}</span>",
-                encode_text(label)
+                escape(label)
             );
         }
         if self.window > 1 {
             legend += &format!("<span>means of {} steps</span>", self.window);
         }
-        let [title, note] = [self.title, self.note].map(encode_text);
+        let [title, note] = [self.title, self.note].map(escape);
         format!("<div><h3>{title}</h3><p>{note}</p>{svg}<p>{legend}</p></div>")
     }
 
-    fn draw(&self, svg: &mut String) -> Result<(), Box<dyn std::error::Error>> {
+    fn draw(
+        &self,
+        area: &DrawingArea<SVGBackend, plotters::coord::Shift>,
+    ) -> Result<(), Box<dyn std::error::Error>> {
         let end = self.points.last().map_or(1.0, |(step, _)| *step);
         let values = self.points.iter().map(|(_, value)| *value);
         let values = values.chain(self.levels.iter().map(|(_, value)| *value));
@@ -79,8 +77,7 @@ impl Chart {
             high.abs().max(1.0)
         };
 
-        let area = SVGBackend::with_string(svg, SIZE).into_drawing_area();
-        let mut chart = ChartBuilder::on(&area)
+        let mut chart = ChartBuilder::on(area)
             .margin(6)
             .margin_right(20)
             .x_label_area_size(34)
@@ -103,22 +100,8 @@ impl Chart {
             chart.draw_series(DashedLineSeries::new(ends, 6, 4, colour.stroke_width(2)))?;
         }
         let dots = if self.points.len() <= 50 { 2 } else { 0 };
-        let curve = LineSeries::new(self.points.iter().copied(), CURVE.filled().stroke_width(2));
+        let curve = LineSeries::new(self.points.iter().copied(), BLUE.filled().stroke_width(2));
         chart.draw_series(curve.point_size(dots))?;
-        Ok(area.present()?)
-    }
-}
-
-/// A short label for a value that is round but for floating-point error.
-fn tick(value: f64) -> String {
-    let value = if value.abs() < 1e-14 {
-        0.0
-    } else {
-        value as f32
-    };
-    if value == 0.0 || (1e-3..1e5).contains(&value.abs()) {
-        format!("{value}")
-    } else {
-        format!("{value:e}")
+        Ok(())
     }
 }

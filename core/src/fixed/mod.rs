@@ -3,6 +3,8 @@
 //! A batch holds up to `N` samples of `D` coordinates. Nothing here differentiates: a critic
 //! supplies its own input gradient to [`Evaluated::new`].
 
+mod clouds;
+
 use core::array;
 use core::ops::{Add, Mul, Sub};
 
@@ -11,8 +13,14 @@ use num_traits::Float;
 
 use crate::{Noise, Points, Probe, Values, random::Key};
 
+pub use clouds::Samples;
+
 fn cast<T: Float>(value: f64) -> T {
     T::from(value).unwrap_or_else(T::nan)
+}
+
+fn widen<T: Float>(value: T) -> f64 {
+    value.to_f64().unwrap_or(f64::NAN)
 }
 
 /// Up to `N` numbers.
@@ -82,6 +90,26 @@ impl<T: Float, const N: usize> Values for Vector<T, N> {
 
     fn detach(self) -> Self {
         self
+    }
+}
+
+impl<T: Float, const N: usize> crate::transport::Vector for Vector<T, N> {
+    fn dot(&self, other: &Self) -> f64 {
+        // Weights of 0 may meet potentials that have overflowed.
+        let products = self
+            .0
+            .iter()
+            .zip(&other.0)
+            .filter(|(a, b)| !a.is_zero() && !b.is_zero());
+        products.map(|(a, b)| widen(*a) * widen(*b)).sum()
+    }
+
+    fn exp_m1(self) -> Self {
+        self.map(T::exp_m1)
+    }
+
+    fn abs(self) -> Self {
+        self.map(T::abs)
     }
 }
 

@@ -1,0 +1,369 @@
+//! Two tables with their columns chosen and lined up.
+
+use foldhash::{HashMap, HashSet};
+use sobolev_cpu::transport::{self, Cloud, Cost, Fault, Problem};
+
+use crate::table::Column;
+use crate::{Error, Table};
+
+const INDEX_NAMES: [&str; 8] = ["id", "index", "idx", "row", "no", "nr", "#", "level_0"];
+/// An unnamed first column that counts up over this many rows is taken for an index.
+const INDEX_ROWS: usize = 10;
+
+/// Which columns to use. A column is given by its name or by its number from 1.
+#[derive(Clone, Debug, Default)]
+pub struct Columns {
+    /// Exactly these. If empty, all that are fit for the purpose.
+    pub only: Vec<String>,
+    /// The column of the rows' weights.
+    pub weights: Option<String>,
+}
+
+/// Two tables with the same columns in the same order, free of faults.
+#[derive(Clone, Debug)]
+pub struct Paired {
+    pub(crate) tables: [Table; 2],
+    pub(crate) weights: Option<[Vec<f64>; 2]>,
+    /// The columns that were left out, each with the reason.
+    pub left_out: Vec<(String, &'static str)>,
+    /// Anything else that the user should know, as sentences.
+    pub notes: Vec<String>,
+}
+
+impl Paired {
+    /// Pairs the columns of numbers, as coordinates.
+    pub fn numeric(tables: [Table; 2], columns: &Columns) -> Result<Self, Error> {
+        Self::new(tables, columns, false)
+    }
+
+    /// Pairs the columns of numbers and of text.
+    pub fn mixed(tables: [Table; 2], columns: &Columns) -> Result<Self, Error> {
+        Self::new(tables, columns, true)
+    }
+
+    fn new(mut tables: [Table; 2], columns: &Columns, with_text: bool) -> Result<Self, Error> {
+        let (mut left_out, mut notes, mut weights) = (Vec::new(), Vec::new(), Vec::new());
+        let numeric: HashSet<_> = tables
+            .iter()
+            .flat_map(|table| &table.columns)
+            .filter(|column| column.levels.is_none())
+            .map(key)
+            .collect();
+        let by_name = tables.iter().all(|table| table.has_header);
+        for table in &mut tables {
+            if table
+                .columns
+                .iter()
+                .any(|column| column.values.len() != table.rows())
+                || table.rows() == 0
+            {
+                return Err(Error::file(
+                    &table.name,
+                    "its columns must have one length, above 0",
+                ));
+            }
+            let weight = columns
+                .weights
+                .as_ref()
+                .map(|name| find(table, name))
+                .transpose()?;
+            weights.extend(
+                weight
+                    .map(|index| checked_weights(table, index))
+                    .transpose()?,
+            );
+            let mut chosen: Vec<_> = columns
+                .only
+                .iter()
+                .map(|name| find(table, name))
+                .collect::<Result<_, _>>()?;
+            for (index, column) in table
+                .columns
+                .iter()
+                .enumerate()
+                .filter(|(index, _)| columns.only.is_empty() && Some(*index) != weight)
+            {
+                // Text under a name that has numbers in the other table is a fault, reported below.
+                let text = column.levels.is_some()
+                    && !with_text
+                    && !(by_name && numeric.contains(&key(column)));
+                let reason = if is_index(table, index) {
+                    Some("an index")
+                } else {
+                    text.then_some("text")
+                };
+                let name = if column.name.is_empty() {
+                    format!("column {}", index + 1)
+                } else {
+                    column.name.clone()
+                };
+                match reason {
+                    Some(reason) if !left_out.contains(&(name.clone(), reason)) => {
+                        left_out.push((name, reason))
+                    }
+                    Some(_) => {}
+                    None if table.columns.len() > 1 && counts_up(column) => {
+                        notes.push(format!("`{name}` in {} counts up like an index, and is used. --columns can leave it out.", table.name));
+                        chosen.push(index);
+                    }
+                    None => chosen.push(index),
+                }
+            }
+            let mut all: Vec<_> = std::mem::take(&mut table.columns)
+                .into_iter()
+                .map(Some)
+                .collect();
+            table.columns = chosen
+                .into_iter()
+                .filter_map(|index| all[index].take())
+                .collect();
+            if table.columns.is_empty() {
+                return Err(Error::file(
+                    &table.name,
+                    "it has no column of numbers to use",
+                ));
+            }
+        }
+        line_up(&mut tables, by_name && columns.only.is_empty())?;
+        for (index, (a, b)) in tables[0].columns.iter().zip(&tables[1].columns).enumerate() {
+            for table in &tables {
+                let Column {
+                    name,
+                    levels,
+                    fault,
+                    values,
+                } = &table.columns[index];
+                if let Some((row, cause)) = fault {
+                    return Err(table.fault(*row, Some(name), cause));
+                } else if let Some(levels) = levels
+                    .as_ref()
+                    .filter(|_| !with_text || a.levels.is_none() || b.levels.is_none())
+                {
+                    let row = values
+                        .iter()
+                        .position(|level| levels[*level as usize].parse::<f64>().is_err())
+                        .unwrap_or(0);
+                    return Err(table.fault(
+                        row,
+                        Some(name),
+                        format!("`{}` is not a number", levels[values[row] as usize]),
+                    ));
+                }
+            }
+        }
+        Ok(Self {
+            tables,
+            weights: weights.try_into().ok(),
+            left_out,
+            notes,
+        })
+    }
+
+    /// Whether either table has a header.
+    pub fn has_header(&self) -> bool {
+        self.tables.iter().any(|table| table.has_header)
+    }
+
+    /// The columns' names: the first table's, unless only the second has a header.
+    pub fn names(&self) -> Vec<&str> {
+        let named = self
+            .tables
+            .iter()
+            .find(|table| table.has_header)
+            .unwrap_or(&self.tables[0]);
+        named
+            .columns
+            .iter()
+            .map(|column| column.name.as_str())
+            .collect()
+    }
+
+    /// The second table's points (or the first's, for `side` 0), row-major.
+    pub fn points(&self, side: usize) -> Vec<f64> {
+        let (table, width) = (&self.tables[side], self.tables[side].columns.len());
+        (0..table.rows() * width)
+            .map(|at| table.columns[at % width].values[at / width])
+            .collect()
+    }
+
+    /// The transport problem between the tables' rows.
+    pub fn problem(&self, cost: Cost) -> Result<Problem, Error> {
+        let points = [0, 1].map(|side| self.points(side));
+        let [x, y] = [0, 1].map(|side| {
+            let cloud = Cloud::new(&points[side], self.tables[0].columns.len());
+            self.weights
+                .as_ref()
+                .map_or(cloud, |weights| cloud.with_weights(&weights[side]))
+        });
+        Problem::new(x, y, cost).map_err(|error| match error {
+            transport::Error::Cloud(side, Fault::Origin(row)) => {
+                self.tables[side as usize].fault(row, None, "a row of zeros has no cosine")
+            }
+            other => other.into(),
+        })
+    }
+
+    /// One table's weights, which sum to 1.
+    pub(crate) fn normalised_weights(&self, side: usize) -> Vec<f64> {
+        let weights = self
+            .weights
+            .as_ref()
+            .map_or(vec![1.0; self.tables[side].rows()], |weights| {
+                weights[side].clone()
+            });
+        let total: f64 = weights.iter().sum();
+        weights.into_iter().map(|weight| weight / total).collect()
+    }
+}
+
+/// What two names must share to mean the same column.
+fn key(column: &Column) -> String {
+    fold(&column.name)
+}
+
+fn fold(name: &str) -> String {
+    name.to_lowercase()
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+fn find(table: &Table, name: &str) -> Result<usize, Error> {
+    let exact = table.columns.iter().position(|column| column.name == name);
+    let named = exact.or_else(|| {
+        table
+            .columns
+            .iter()
+            .position(|column| key(column) == fold(name))
+    });
+    let numbered = || {
+        name.parse::<usize>()
+            .ok()?
+            .checked_sub(1)
+            .filter(|index| *index < table.columns.len())
+    };
+    named.or_else(numbered).ok_or_else(|| {
+        Error::file(
+            &table.name,
+            format!("it has no column `{name}`, only {}", list(&table.columns)),
+        )
+    })
+}
+
+fn list(columns: &[Column]) -> String {
+    let names: Vec<_> = columns
+        .iter()
+        .take(12)
+        .map(|column| format!("`{}`", column.name))
+        .collect();
+    names.join(", ")
+        + if columns.len() > names.len() {
+            ", …"
+        } else {
+            ""
+        }
+}
+
+fn checked_weights(table: &Table, index: usize) -> Result<Vec<f64>, Error> {
+    let Column {
+        name,
+        values,
+        levels,
+        fault,
+    } = &table.columns[index];
+    match (
+        fault,
+        levels,
+        sobolev_core::transport::checked_total(values.iter().copied()),
+    ) {
+        (Some((row, cause)), ..) => Err(table.fault(*row, Some(name), cause)),
+        (_, Some(_), _) => Err(table.fault(0, Some(name), "weights must be numbers")),
+        (.., Err(Fault::Weight(row))) => {
+            Err(table.fault(row, Some(name), "a weight must not be negative"))
+        }
+        (.., Err(fault)) => Err(Error::file(
+            format!("{}, column `{name}`", table.name),
+            fault,
+        )),
+        _ => Ok(values.clone()),
+    }
+}
+
+fn counts_up(column: &Column) -> bool {
+    column.levels.is_none()
+        && column.values.len() >= INDEX_ROWS
+        && column
+            .values
+            .windows(2)
+            .all(|pair| pair[1] == pair[0] + 1.0)
+}
+
+fn is_index(table: &Table, index: usize) -> bool {
+    let (column, name) = (&table.columns[index], key(&table.columns[index]));
+    let distinct_whole = || {
+        let distinct: HashSet<_> = column.values.iter().map(|value| value.to_bits()).collect();
+        distinct.len() == column.values.len()
+            && column.values.iter().all(|value| value.fract() == 0.0)
+    };
+    let named =
+        INDEX_NAMES.contains(&name.as_str()) || name.ends_with("_id") || name.ends_with(" id");
+    let unnamed = name.is_empty() || name.starts_with("unnamed: ");
+    table.columns.len() > 1
+        && if table.has_header {
+            unnamed || named && distinct_whole()
+        } else {
+            index == 0 && counts_up(column)
+        }
+}
+
+/// Puts the second table's columns into the first's order.
+fn line_up([a, b]: &mut [Table; 2], by_name: bool) -> Result<(), Error> {
+    if by_name
+        && !a
+            .columns
+            .iter()
+            .map(|column| &column.name)
+            .eq(b.columns.iter().map(|column| &column.name))
+    {
+        let [in_a, in_b] = [&*a, &*b].map(|table| {
+            table
+                .columns
+                .iter()
+                .map(key)
+                .zip(0..)
+                .collect::<HashMap<_, usize>>()
+        });
+        for (table, own, other, others) in [(&*a, &in_a, &*b, &in_b), (&*b, &in_b, &*a, &in_a)] {
+            if let Some(column) = table
+                .columns
+                .iter()
+                .zip(0..)
+                .find(|(column, index)| own[&key(column)] != *index)
+            {
+                return Err(Error::file(
+                    &table.name,
+                    format!("two columns are called `{}`", column.0.name),
+                ));
+            } else if let Some(column) = table
+                .columns
+                .iter()
+                .find(|column| !others.contains_key(&key(column)))
+            {
+                let (name, other, found) = (&column.name, &other.name, list(&other.columns));
+                return Err(Error::file(
+                    &table.name,
+                    format!(
+                        "its column `{name}` is not in {other}, which has {found}. Choose with --columns"
+                    ),
+                ));
+            }
+        }
+        b.columns.sort_by_cached_key(|column| in_a[&key(column)]);
+    }
+    if a.columns.len() != b.columns.len() {
+        let [first, second] = [&*a, &*b]
+            .map(|table| format!("{} has {} columns to use", table.name, table.columns.len()));
+        return Err(Error::Mismatch(format!("{first}, and {second}")));
+    }
+    Ok(())
+}

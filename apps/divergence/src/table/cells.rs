@@ -1,0 +1,137 @@
+//! What the text of a cell means: a number in some convention, a gap, or a word.
+
+use foldhash::HashMap;
+
+use super::Column;
+
+const MISSING: [&str; 9] = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"];
+
+pub(super) fn is_missing(cell: &str) -> bool {
+    cell.len() <= 4
+        && MISSING
+            .iter()
+            .any(|missing| cell.eq_ignore_ascii_case(missing))
+}
+
+/// The character before a number's fraction. The other one may group its thousands.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Mark {
+    Point,
+    Comma,
+}
+
+impl Mark {
+    pub fn parse(self, cell: &str) -> Option<f64> {
+        if self == Self::Point
+            && let Ok(number) = cell.parse()
+        {
+            return Some(number);
+        }
+        if !cell.ends_with(|last: char| last.is_ascii_digit()) {
+            return None;
+        }
+        let (decimal, group) = if self == Self::Point {
+            ('.', ',')
+        } else {
+            (',', '.')
+        };
+        let (whole, fraction) = cell.split_once(decimal).unwrap_or((cell, ""));
+        let whole = whole.replace('−', "-");
+        let groups: Vec<_> = whole
+            .split([group, ' ', '\u{a0}', '\u{202f}', '\''])
+            .collect();
+        let first = groups[0].trim_start_matches(['-', '+']);
+        let grouped = (1..=3).contains(&first.len())
+            && !first.starts_with('0')
+            && groups[1..].iter().all(|group| group.len() == 3);
+        let point = if fraction.is_empty() { "" } else { "." };
+        (groups.len() == 1 || grouped)
+            .then(|| format!("{}{point}{fraction}", groups.concat()).parse().ok())?
+    }
+
+    /// The mark that `cell` proves, if only one reading makes it a number.
+    pub fn shown_by(cell: &str) -> Option<Self> {
+        match cell
+            .contains(['.', ','])
+            .then(|| [Self::Point, Self::Comma].map(|mark| mark.parse(cell)))?
+        {
+            [Some(_), None] => Some(Self::Point),
+            [None, Some(_)] => Some(Self::Comma),
+            _ => None,
+        }
+    }
+}
+
+pub(super) fn is_number(cell: &str) -> bool {
+    Mark::Point
+        .parse(cell)
+        .or_else(|| Mark::Comma.parse(cell))
+        .is_some()
+}
+
+/// A column of numbers if most of its `cells` are numbers, and of text otherwise. `mark` is the
+/// file's; without one, a number that the two marks read differently is a fault.
+pub(super) fn column(
+    name: String,
+    cells: &[&str],
+    mark: Option<Mark>,
+    commas_are_likely: bool,
+) -> Column {
+    let parsed: Vec<_> = cells
+        .iter()
+        .map(|cell| {
+            mark.unwrap_or(Mark::Point)
+                .parse(cell)
+                .filter(|_| !is_missing(cell))
+        })
+        .collect();
+    let words = || {
+        cells
+            .iter()
+            .zip(&parsed)
+            .filter(|(cell, number)| number.is_none() && !is_missing(cell) && !is_number(cell))
+    };
+    let (words, gaps) = (
+        words().count(),
+        cells.iter().filter(|cell| is_missing(cell)).count(),
+    );
+    if 2 * words > cells.len() - gaps {
+        let mut levels = HashMap::<&str, usize>::default();
+        let mut index = |cell| {
+            let next = levels.len();
+            *levels.entry(cell).or_insert(next) as f64
+        };
+        let values = cells.iter().map(|cell| index(*cell)).collect();
+        let mut names = vec![String::new(); levels.len()];
+        levels
+            .into_iter()
+            .for_each(|(name, index)| names[index] = name.to_owned());
+        return Column {
+            name,
+            values,
+            levels: Some(names),
+            fault: None,
+        };
+    }
+    let fault = cells.iter().zip(&parsed).enumerate().find_map(|(row, (cell, number))| {
+        let doubtful = || mark.is_none() && (cell.contains(',') || commas_are_likely && cell.contains('.'));
+        let cause = match number {
+            None if is_missing(cell) => "the value is missing".to_owned(),
+            None if is_number(cell) => format!("`{cell}` has another decimal mark than the rest of the file"),
+            None => format!("`{cell}` is not a number"),
+            Some(number) if !number.is_finite() => format!("`{cell}` is not a finite number"),
+            Some(_) if doubtful() => format!("`{cell}` may have a decimal mark or a thousands separator: save plain numbers, with commas between them"),
+            Some(_) => return None,
+        };
+        Some((row, cause))
+    });
+    Column {
+        name,
+        values: parsed
+            .into_iter()
+            .map(|number| number.unwrap_or(f64::NAN))
+            .collect(),
+        levels: None,
+        fault,
+    }
+}

@@ -1,0 +1,243 @@
+//! Text tables: finding the separator, the title and the header.
+
+use std::io::Read;
+
+use csv::{ReaderBuilder, StringRecord};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use rayon::prelude::*;
+
+use super::Table;
+use super::cells::{self, Mark, is_missing, is_number};
+use crate::Error;
+
+/// In order of preference: a file with decimal commas also splits evenly at those.
+const SEPARATORS: [u8; 5] = *b"\t;|, ";
+/// The layout is worked out from this many rows.
+const PROBE_ROWS: usize = 200;
+
+struct Row {
+    line: u64,
+    cells: StringRecord,
+}
+
+impl Row {
+    fn cells(&self) -> impl Iterator<Item = &str> + Clone {
+        self.cells.iter().map(str::trim)
+    }
+
+    fn filled(&self) -> usize {
+        self.cells().filter(|cell| !cell.is_empty()).count()
+    }
+}
+
+pub(super) fn parse(name: String, bytes: &[u8], header: Option<bool>) -> Result<Table, Error> {
+    let fault = |line: u64, cause: &str| Error::file(format!("{name}, line {line}"), cause);
+    let text = decode(bytes).map_err(|line| {
+        fault(
+            line,
+            "this is a binary file, or text that must be saved as UTF-8",
+        )
+    })?;
+    let (separator, width) = layout(&text);
+    let mut rows: Vec<_> = read(&text, separator).collect();
+
+    // A title has no numbers, or does not fit the table. NumPy's header is a comment that does fit.
+    let is_title = |row: &&Row| {
+        let lone = width > 1
+            && row.filled() == 1
+            && row.cells().next().is_some_and(|cell| !is_missing(cell));
+        let fits = row.cells.len() == width || row.cells.len() + 1 == width && width > 2;
+        (lone || !fits || row.cells[0].starts_with("sep="))
+            && row.cells().next().is_none_or(|cell| !is_number(cell))
+    };
+    let titles = rows.iter().take_while(is_title).count();
+    let last_title = rows.drain(..titles).next_back();
+    let Some(first) = rows.first() else {
+        return Err(Error::file(name, "it has no rows of data"));
+    };
+    let has_header = match header {
+        Some(given) => given,
+        None => looks_like_header(&rows).map_err(|cause| fault(first.line, cause))?,
+    };
+    let all_digits = |row: &Row| row.cells().all(|cell| cell.parse::<i64>().is_ok());
+    if let Some(title) =
+        last_title.filter(|_| header.is_none() && !has_header && separator == b',' && width == 2)
+        && rows.iter().all(all_digits)
+    {
+        let cause = "this may head one column with decimal commas, or two columns: use decimal points, or --header no";
+        return Err(fault(title.line, cause));
+    }
+
+    let mut names: Vec<String> = (1..=width).map(|number| number.to_string()).collect();
+    if has_header {
+        let header = rows.remove(0);
+        names = header.cells().map(str::to_owned).collect();
+        names[0] = names[0].strip_prefix("# ").unwrap_or(&names[0]).to_owned();
+        // R leaves its row names' column out of the header. Rows may also end in a separator.
+        if names.len() + 1 == width {
+            let trailing = rows.iter().all(|row| row.cells().last() == Some(""));
+            names.insert(if trailing { names.len() } else { 0 }, String::new());
+        }
+    }
+    let width = names.len();
+    if let Some(row) = rows
+        .iter()
+        .find(|row| row.cells.len() < width || row.cells().skip(width).any(|cell| !cell.is_empty()))
+    {
+        return Err(fault(
+            row.line,
+            &format!(
+                "this row has {} values, and the table has {width} columns",
+                row.cells.len()
+            ),
+        ));
+    }
+
+    // The first few proofs vote, so that one mistyped cell is the fault and not all the others.
+    let proofs: Vec<_> = rows
+        .iter()
+        .flat_map(Row::cells)
+        .filter_map(Mark::shown_by)
+        .take(PROBE_ROWS)
+        .collect();
+    let commas = proofs.iter().filter(|mark| **mark == Mark::Comma).count();
+    let mark = (!proofs.is_empty()).then_some(if 2 * commas > proofs.len() {
+        Mark::Comma
+    } else {
+        Mark::Point
+    });
+    let column = |(index, name): (usize, String)| {
+        let cells: Vec<_> = rows.iter().map(|row| row.cells[index].trim()).collect();
+        let unused = (name.is_empty() || !has_header) && cells.iter().all(|cell| cell.is_empty());
+        (!unused).then(|| cells::column(name, &cells, mark, separator == b';'))
+    };
+    let columns = names
+        .into_par_iter()
+        .enumerate()
+        .filter_map(column)
+        .collect();
+    Ok(Table {
+        name,
+        has_header,
+        columns,
+        lines: rows.iter().map(|row| row.line).collect(),
+    })
+}
+
+/// The text with LF line ends, or the line at which it stops being text.
+fn decode(bytes: &[u8]) -> Result<String, u64> {
+    let mut decoded = Vec::with_capacity(bytes.len());
+    let mut reader = DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(bytes);
+    reader.read_to_end(&mut decoded).map_err(|_| 1_u64)?;
+    let line = |before: &[u8]| 1 + before.iter().filter(|byte| **byte == b'\n').count() as u64;
+    let text = String::from_utf8(decoded)
+        .map_err(|error| line(&error.as_bytes()[..error.utf8_error().valid_up_to()]))?;
+    match text.find('\0') {
+        Some(at) => Err(line(&text.as_bytes()[..at])),
+        None if text.contains('\r') => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
+        None => Ok(text),
+    }
+}
+
+/// The rows that are not empty.
+fn read(text: &str, separator: u8) -> impl Iterator<Item = Row> {
+    let reader = ReaderBuilder::new()
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(text.as_bytes());
+    // Valid text from memory, with any number of fields, gives the reader nothing to fail on.
+    let rows = reader.into_records().flatten().map(move |mut cells| {
+        // The position is from before any empty lines.
+        let (line, start) = cells.position().map_or((0, 0), |position| {
+            (position.line(), position.byte() as usize)
+        });
+        let line = line
+            + text.as_bytes()[start..]
+                .iter()
+                .take_while(|byte| **byte == b'\n')
+                .count() as u64;
+        if separator == b' ' {
+            cells = cells
+                .iter()
+                .filter(|cell| !["", "#"].contains(cell))
+                .collect();
+        }
+        Row { line, cells }
+    });
+    rows.filter(|row| row.cells().any(|cell| !cell.is_empty()))
+}
+
+/// The separator, and the number of columns that most rows have under it.
+fn layout(text: &str) -> (u8, usize) {
+    let splits = |separator: u8| {
+        let rows: Vec<_> = read(text, separator).take(PROBE_ROWS).collect();
+        let agreeing = |width: &usize| rows.iter().filter(|row| row.cells.len() == *width).count();
+        let width = rows
+            .iter()
+            .map(|row| row.cells.len())
+            .max_by_key(agreeing)?;
+        // Spaces are in words too, so they separate only numbers.
+        let numeric = rows.last()?.cells().all(is_number);
+        (width > 1 && (separator != b' ' || numeric)).then_some((separator, width))
+    };
+    SEPARATORS.into_iter().find_map(splits).unwrap_or((b',', 1))
+}
+
+fn looks_like_header(rows: &[Row]) -> Result<bool, &'static str> {
+    let (first, rest) = (&rows[0], &rows[1..rows.len().min(PROBE_ROWS)]);
+    let below = |index: usize| {
+        rest.iter()
+            .filter_map(move |row| row.cells.get(index))
+            .map(str::trim)
+    };
+    let counts_from = |start: usize| {
+        first
+            .cells()
+            .skip(start)
+            .zip(0..)
+            .all(|(cell, number)| cell == number.to_string())
+    };
+    let words: Vec<_> = first
+        .cells()
+        .enumerate()
+        .filter(|(_, cell)| !is_number(cell) && !is_missing(cell))
+        .collect();
+    let numeric = |index| {
+        2 * below(index)
+            .filter(|cell| is_number(cell) || is_missing(cell))
+            .count()
+            > rest.len()
+    };
+    let has_numbers = first.cells().any(is_number);
+    if !words.is_empty() && !has_numbers {
+        return Ok(words
+            .iter()
+            .any(|(index, word)| numeric(*index) || below(*index).all(|cell| cell != *word)));
+    }
+    if words.iter().any(|(index, _)| numeric(*index)) {
+        // One word among numbers may as well be a damaged first row.
+        let cause =
+            "this row mixes words and numbers: say whether it is a header with --header yes or no";
+        return if 2 * words.len() >= first.filled() && words.len() > 1 {
+            Ok(true)
+        } else {
+            Err(cause)
+        };
+    }
+    // pandas names columns 0, 1, 2 and so on, after an empty name for its index.
+    if first.cells.len() > 1 && first.cells[0].trim().is_empty() && counts_from(1) {
+        return Ok(true);
+    }
+    let whole = |row: &Row| row.cells().all(|cell| cell.parse::<i64>().is_ok());
+    let stands_out = !rest.iter().any(whole) && (first.cells.len() > 2 || rest.len() >= 20);
+    if counts_from(0) && (stands_out || first.cells.len() > 4) {
+        return Err(
+            "this row may be data or pandas' column numbers: say whether it is a header with --header yes or no",
+        );
+    }
+    Ok(false)
+}

@@ -1,0 +1,110 @@
+//! One file's columns.
+
+mod cells;
+mod delimited;
+mod npy;
+
+use std::path::Path;
+
+use crate::Error;
+
+/// The rows of a CSV, TSV or `.npy` file. Faults in a column are errors only if it is used.
+#[derive(Clone, Debug)]
+pub struct Table {
+    pub(crate) name: String,
+    /// Without a header, the columns are named by their number from 1.
+    pub(crate) has_header: bool,
+    pub(crate) columns: Vec<Column>,
+    /// Each row's line in a text file. Empty for other tables.
+    pub(crate) lines: Vec<u64>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Column {
+    pub name: String,
+    /// Numbers, or indices into `levels`.
+    pub values: Vec<f64>,
+    /// The different texts of a text column.
+    pub levels: Option<Vec<String>>,
+    /// The first row that cannot be used, and why.
+    pub fault: Option<(usize, String)>,
+}
+
+impl Column {
+    fn numeric(name: String, values: Vec<f64>) -> Self {
+        let row = values.iter().position(|value| !value.is_finite());
+        let fault = row.map(|row| (row, format!("{} is not a finite number", values[row])));
+        Self {
+            name,
+            values,
+            levels: None,
+            fault,
+        }
+    }
+}
+
+impl Table {
+    /// Reads the file at `path`. `header` says whether a text file has one; `None` works it out.
+    pub fn read(path: &Path, header: Option<bool>) -> Result<Self, Error> {
+        let name = path.display().to_string();
+        let bytes = std::fs::read(path)
+            .map_err(|cause| Error::file(format!("cannot read {name}"), cause))?;
+        Self::parse(name, &bytes, header)
+    }
+
+    /// As [`read`](Self::read), from the `bytes` of a file called `name`.
+    pub fn parse(name: String, bytes: &[u8], header: Option<bool>) -> Result<Self, Error> {
+        let table = if bytes.starts_with(npy::MAGIC) {
+            let columns = npy::columns(bytes).map_err(|cause| Error::file(&name, cause))?;
+            Self {
+                name,
+                has_header: false,
+                columns,
+                lines: Vec::new(),
+            }
+        } else {
+            delimited::parse(name, bytes, header)?
+        };
+        match table.rows() {
+            0 => Err(Error::file(table.name, "it has no rows of data")),
+            _ => Ok(table),
+        }
+    }
+
+    /// A table of named columns of numbers.
+    pub fn from_columns<N: ToString>(
+        name: &str,
+        columns: impl IntoIterator<Item = (N, Vec<f64>)>,
+    ) -> Self {
+        let columns = columns
+            .into_iter()
+            .map(|(name, values)| Column::numeric(name.to_string(), values));
+        Self {
+            name: name.to_owned(),
+            has_header: true,
+            columns: columns.collect(),
+            lines: Vec::new(),
+        }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.columns.first().map_or(0, |column| column.values.len())
+    }
+
+    /// An error at `row`, counted from 0, and at `column` if that is given.
+    pub(crate) fn fault(&self, row: usize, column: Option<&str>, cause: impl ToString) -> Error {
+        let line = self
+            .lines
+            .get(row)
+            .map(|line| format!(" (line {line})"))
+            .unwrap_or_default();
+        let column = column
+            .map(|name| format!(", column `{name}`"))
+            .unwrap_or_default();
+        Error::file(
+            format!("{}, row {}{line}{column}", self.name, row + 1),
+            cause,
+        )
+    }
+}

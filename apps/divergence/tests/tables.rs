@@ -1,0 +1,260 @@
+//! Tables as people save them, closed forms, and the test's calibration.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use sobolev_core::random::Key;
+use sobolev_cpu::random;
+use sobolev_divergence::{
+    Columns, CompareOptions, Comparison, DistanceOptions, Error, Metric, Paired, Table, compare,
+    distance,
+};
+
+const CLEAN: &str = "x,y\n1.5,-2\n1250.25,4e-3\n0.125,7\n";
+
+fn pair(a: &[u8], b: &[u8]) -> Result<Paired, Error> {
+    let tables = [
+        Table::parse("a.csv".into(), a, None)?,
+        Table::parse("b.csv".into(), b, None)?,
+    ];
+    Paired::numeric(tables, &Columns::default())
+}
+
+fn npy(header: &str, data: &[u8]) -> Vec<u8> {
+    [
+        b"\x93NUMPY\x01\x00",
+        &(header.len() as u16 + 1).to_le_bytes()[..],
+        header.as_bytes(),
+        b"\n",
+        data,
+    ]
+    .concat()
+}
+
+#[test]
+fn the_way_a_table_was_saved_changes_nothing() {
+    let utf16: Vec<u8> = "\u{feff}x\ty\r\n1.5\t-2\r\n1250.25\t4e-3\r\n0.125\t7"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    let texts = [
+        "\u{feff}x,y\r\n\r\n1.5,-2\r\n,\r\n1250.25,4e-3\r\n0.125,7\r\n\r\n",
+        "x;y\r1,5;-2\r1.250,25;0,004\r0,125;7\r",
+        "Survey of 2026,\n\n X , Y \n1.5, -2\n\"1,250.25\", 4e-3\n0.125, 7\n",
+        "sep=;\nx;y;\n1.5;-2;\n1250.25;4e-3;\n0.125;7;\n",
+        ",y,x,name\n0,-2,1.5,a\n1,4e-3,1250.25,b\n2,7,0.125,c\n",
+        "id|x|y\n17|1.5|-2\n3|1250.25|4e-3\n40|0.125|7\n",
+        "\"x\",\"y\"\n\"1\",1.5,-2\n\"2\",1250.25,4e-3\n\"3\",0.125,7\n",
+        "# x y\n1.5e+00  -2\n1250.25 4e-3\n0.125 7\n",
+        "1.5,-2\n1250.25,4e-3\n0.125,7",
+    ];
+    let fortran = [1.5, 1250.25, 0.125, -2.0, 4e-3, 7.0].map(f64::to_be_bytes);
+    let fortran = npy(
+        "{'descr': '>f8', 'fortran_order': True, 'shape': (3, 2), }",
+        fortran.as_flattened(),
+    );
+    for bytes in texts
+        .map(str::as_bytes)
+        .into_iter()
+        .chain([&utf16[..], &fortran])
+    {
+        let paired = pair(CLEAN.as_bytes(), bytes)
+            .unwrap_or_else(|error| panic!("{}: {error}", bytes.escape_ascii()));
+        assert_eq!(
+            paired.points(1),
+            [1.5, -2.0, 1250.25, 4e-3, 0.125, 7.0],
+            "{}",
+            bytes.escape_ascii()
+        );
+    }
+}
+
+#[test]
+fn arrays_of_any_rank_have_the_same_columns_in_either_order() {
+    let header =
+        |order| format!("{{'descr': '|u1', 'fortran_order': {order}, 'shape': (2, 2, 3), }}");
+    let rows = npy(&header("False"), &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]);
+    let columns = npy(&header("True"), &[0, 6, 3, 9, 1, 7, 4, 10, 2, 8, 5, 11]);
+    let paired = pair(&rows, &columns).unwrap();
+    assert!(
+        paired.points(0) == paired.points(1)
+            && paired.points(0).into_iter().eq((0..12).map(f64::from))
+    );
+}
+
+#[test]
+fn what_is_left_out_is_said() {
+    let paired = pair(CLEAN.as_bytes(), b",x,y,town\n0,1,2,Ely\n1,3,4,Wem\n").unwrap();
+    assert_eq!(
+        paired.left_out,
+        [
+            ("column 1".to_owned(), "an index"),
+            ("town".to_owned(), "text")
+        ]
+    );
+}
+
+#[test]
+fn a_fault_is_named_with_its_place() {
+    let huge = npy(
+        "{'descr': '<f4', 'fortran_order': False, 'shape': (99999999999, 2), }",
+        &[0; 8],
+    );
+    let cases: [(&[u8], &str); 12] = [
+        (
+            b"x,y\n1,2\n\n3,\n",
+            "b.csv, row 2 (line 4), column `y`: the value is missing",
+        ),
+        (
+            b"x,y\n1,2\ninf,3\n",
+            "row 2 (line 3), column `x`: `inf` is not a finite number",
+        ),
+        (
+            b"x,y\n1,2\n2,3\n4,oops\n",
+            "row 3 (line 4), column `y`: `oops` is not a number",
+        ),
+        (b"x,y\n1,a\n2,b\n", "column `y`: `a` is not a number"),
+        (
+            b"x,y\n1,2\n3,4,5\n6,7\n",
+            "b.csv, line 3: this row has 3 values",
+        ),
+        (b"x,z\n1,2\n", "its column `y` is not in b.csv"),
+        (
+            b"1,2,3\n4,5,6\n",
+            "a.csv has 2 columns to use, and b.csv has 3",
+        ),
+        (
+            b"x;y\n1,250;2\n",
+            "`1,250` may have a decimal mark or a thousands separator",
+        ),
+        (b"x\n1,5\n2,25\n", "one column with decimal commas"),
+        (b"x,y\n", "no rows of data"),
+        (b"x,y\n1,\xff\n", "line 2: this is a binary file"),
+        (&huge, "too short for its shape"),
+    ];
+    for (bytes, expected) in cases {
+        let message = pair(CLEAN.as_bytes(), bytes).unwrap_err().to_string();
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+fn normal(label: u64, rows: usize, columns: usize) -> Vec<Vec<f64>> {
+    let values = random::normal(Key::new(label), [columns, rows]);
+    values
+        .chunks(rows)
+        .map(|column| column.iter().copied().map(f64::from).collect())
+        .collect()
+}
+
+fn paired(a: Vec<Vec<f64>>, b: Vec<Vec<f64>>) -> Paired {
+    let table = |name, columns: Vec<_>| {
+        Table::from_columns(
+            name,
+            columns
+                .into_iter()
+                .enumerate()
+                .map(|(index, values)| (format!("c{index}"), values)),
+        )
+    };
+    Paired::mixed([table("a", a), table("b", b)], &Columns::default()).unwrap()
+}
+
+fn test(paired: &Paired, metric: Metric) -> Comparison {
+    compare(
+        paired,
+        CompareOptions {
+            metric,
+            permutations: 99,
+            seed: 0,
+        },
+        &|_| {},
+    )
+    .unwrap()
+}
+
+#[test]
+fn one_dimensional_metrics_approach_their_closed_forms() {
+    let shifted = normal(2, 20_000, 1)[0].iter().map(|x| x + 1.0).collect();
+    let paired = paired(normal(1, 20_000, 1), vec![shifted]);
+    // Sobolev is √∫(F − G)²/μ, Fisher is √∫(p − q)²/μ, and Cramér is ∫(F − G)², by quadrature.
+    for (metric, expected) in [
+        (Metric::Wasserstein, 1.0),
+        (Metric::Sobolev, 1.005),
+        (Metric::Fisher, 0.903),
+        (Metric::Cramer, 0.271),
+    ] {
+        let found = distance(
+            &paired,
+            DistanceOptions {
+                metric,
+                ..DistanceOptions::default()
+            },
+            &mut |_| {},
+        );
+        let value = found.unwrap().value;
+        assert!((value / expected - 1.0).abs() < 0.05, "{metric}: {value}");
+    }
+}
+
+#[test]
+fn well_separated_samples_get_the_least_p_value_and_the_right_column() {
+    let (mut a, mut b) = (normal(1, 60, 4), normal(2, 45, 4));
+    b[2].iter_mut().for_each(|x| *x += 9.0);
+    (a[0], b[0]) = (vec![7.0; 60], vec![7.0; 45]);
+    let paired = paired(a, b);
+    for metric in [
+        Metric::Sobolev,
+        Metric::Fisher,
+        Metric::Energy,
+        Metric::Mmd,
+        Metric::Sinkhorn,
+    ] {
+        let found = test(&paired, metric);
+        assert_eq!(
+            (found.p_value, found.columns[0].name.as_str()),
+            (0.01, "c2"),
+            "{metric}"
+        );
+        assert_eq!(found.left_out, [("c0".to_owned(), "constant")]);
+        assert!((found.columns.iter().map(|column| column.share).sum::<f64>() - 1.0).abs() < 1e-9);
+    }
+}
+
+#[test]
+fn samples_of_one_law_are_rejected_about_one_time_in_twenty() {
+    let p_values: Vec<_> = (0..300)
+        .map(|trial| {
+            test(
+                &paired(normal(2 * trial, 30, 3), normal(2 * trial + 1, 20, 3)),
+                Metric::Sobolev,
+            )
+            .p_value
+        })
+        .collect();
+    let below = |level| p_values.iter().filter(|p| **p <= level).count();
+    assert!(
+        (6..=26).contains(&below(0.05)) && (125..=175).contains(&below(0.5)),
+        "{} and {}",
+        below(0.05),
+        below(0.5)
+    );
+}
+
+#[test]
+fn a_table_does_not_differ_from_itself() {
+    assert_eq!(
+        test(&paired(normal(1, 40, 2), normal(1, 40, 2)), Metric::Sobolev).p_value,
+        1.0
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 2_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_text_gives_finite_points_or_names_its_file(text in "[-0-2.,;\t \"#ae\n\n\r]{0,40}") {
+        match pair(text.as_bytes(), text.as_bytes()) {
+            Ok(paired) => prop_assert!(!paired.points(0).is_empty() && paired.points(0).iter().all(|x| x.is_finite())),
+            Err(error) => prop_assert!(error.to_string().starts_with("a.csv")),
+        }
+    }
+}

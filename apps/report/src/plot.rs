@@ -1,0 +1,38 @@
+//! What all plots share.
+
+use std::error::Error;
+
+use plotters::coord::Shift;
+use plotters::prelude::{DrawingArea, IntoDrawingArea, RGBColor, SVGBackend};
+
+const SIZE: (u32, u32) = (500, 230);
+pub(crate) const BLUE: RGBColor = RGBColor(31, 95, 191);
+pub(crate) const GREEN: RGBColor = RGBColor(27, 135, 90);
+pub(crate) const ORANGE: RGBColor = RGBColor(200, 105, 20);
+pub(crate) const GRID: RGBColor = RGBColor(232, 235, 240);
+pub(crate) const TEXT: RGBColor = RGBColor(86, 96, 112);
+
+pub(crate) fn inline_svg(
+    draw: impl FnOnce(&DrawingArea<SVGBackend, Shift>) -> Result<(), Box<dyn Error>>,
+) -> String {
+    let mut svg = String::new();
+    // The area finishes the drawing when it is dropped.
+    draw(&SVGBackend::with_string(&mut svg, SIZE).into_drawing_area())
+        .expect("drawing into a string cannot fail");
+    // HTML needs no namespace, and without it the page names no address at all.
+    svg.replace(r#" xmlns="http://www.w3.org/2000/svg""#, "")
+}
+
+/// A short label for a value that is round but for floating-point error.
+pub(crate) fn tick(value: f64) -> String {
+    let value = if value.abs() < 1e-14 {
+        0.0
+    } else {
+        value as f32
+    };
+    if value == 0.0 || (1e-3..1e5).contains(&value.abs()) {
+        format!("{value}")
+    } else {
+        format!("{value:e}")
+    }
+}

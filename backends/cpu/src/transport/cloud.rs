@@ -1,0 +1,243 @@
+//! A user's points, and the centred, ordered copy that the kernels work from.
+
+use sobolev_core::transport::{Cost, Fault, checked_total};
+
+use super::numbers::dot;
+use crate::simd::vectorised;
+
+/// Up to this dimension, costs come from differences, and neighbours are worth keeping together.
+pub(super) const LOW_DIMENSION: usize = 6;
+/// Smaller clouds have too few tiles for any to be skipped.
+const ORDERED_POINTS: usize = 2_000;
+
+/// Points in row-major order, in `f32` or `f64`, with optional weights.
+#[derive(Clone, Copy, Debug)]
+pub struct Cloud<'a, T> {
+    coordinates: &'a [T],
+    dimension: usize,
+    weights: Option<&'a [T]>,
+}
+
+impl<'a, T: Copy + Into<f64>> Cloud<'a, T> {
+    /// Points of `dimension` coordinates each, with equal weights that sum to 1.
+    pub fn new(coordinates: &'a [T], dimension: usize) -> Self {
+        Self {
+            coordinates,
+            dimension,
+            weights: None,
+        }
+    }
+
+    /// One weight for each point. Balanced transport normalises them.
+    pub fn with_weights(self, weights: &'a [T]) -> Self {
+        Self {
+            weights: Some(weights),
+            ..self
+        }
+    }
+}
+
+/// Checked weights, and their sum.
+pub(super) fn checked_weights<T: Copy + Into<f64>>(
+    weights: Option<&[T]>,
+    count: usize,
+) -> Result<(Vec<f64>, f64), Fault> {
+    let weights = match weights {
+        _ if count == 0 => return Err(Fault::Empty),
+        Some(weights) if weights.len() != count => return Err(Fault::Shape),
+        Some(weights) => weights.iter().map(|weight| (*weight).into()).collect(),
+        None => vec![1.0 / count as f64; count],
+    };
+    checked_total(weights.iter().copied()).map(|total| (weights, total))
+}
+
+/// A checked cloud. With a cost matrix it has weights only, and dimension 0.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Prepared {
+    pub dimension: usize,
+    /// Minus the `mean`, so that distance from the origin costs no precision.
+    pub points: Vec<f64>,
+    pub mean: Vec<f64>,
+    /// The weighted mean of the squared distance from the `mean`.
+    pub variance: f64,
+    pub weights: Vec<f64>,
+    pub mass: f64,
+    /// For the cosine: what each point was scaled by.
+    pub scalings: Option<Vec<f64>>,
+    /// The user's index of each point, if they were reordered.
+    pub order: Option<Vec<usize>>,
+}
+
+impl Prepared {
+    pub fn new<T: Copy + Into<f64>>(cloud: Cloud<T>, cost: Cost) -> Result<Self, Fault> {
+        let dimension = cloud.dimension;
+        let count = cloud
+            .coordinates
+            .len()
+            .checked_div(dimension)
+            .ok_or(Fault::Empty)?;
+        if count * dimension != cloud.coordinates.len() {
+            return Err(Fault::Shape);
+        }
+        let (weights, mass) = checked_weights(cloud.weights, count)?;
+        let mut points = Vec::with_capacity(cloud.coordinates.len());
+        vectorised(
+            #[inline(always)]
+            || points.extend(cloud.coordinates.iter().map(|x| (*x).into())),
+        );
+        finite(&points, dimension)?;
+        let scalings = (cost == Cost::Cosine)
+            .then(|| normalise(&mut points, dimension))
+            .transpose()?;
+
+        let mut mean = vec![0.0; dimension];
+        vectorised(
+            #[inline(always)]
+            || {
+                for (point, weight) in points.chunks_exact(dimension).zip(&weights) {
+                    let share = weight / mass;
+                    mean.iter_mut()
+                        .zip(point)
+                        .for_each(|(mean, x)| *mean += share * x);
+                }
+            },
+        );
+        let mut variance = 0.0;
+        for (point, weight) in points.chunks_exact_mut(dimension).zip(&weights) {
+            point.iter_mut().zip(&mean).for_each(|(x, mean)| *x -= mean);
+            variance += weight / mass * squared_norm(point);
+        }
+        let mut prepared = Self {
+            dimension,
+            points,
+            mean,
+            variance,
+            weights,
+            mass,
+            scalings,
+            order: None,
+        };
+        if dimension <= LOW_DIMENSION && count >= ORDERED_POINTS {
+            let mut order: Vec<_> = (0..count).collect();
+            prepared.group_neighbours(&mut order);
+            prepared.order = Some(order);
+            prepared.points = prepared.reordered(&prepared.points);
+            prepared.weights = prepared.reordered(&prepared.weights);
+            prepared.scalings = prepared
+                .scalings
+                .as_ref()
+                .map(|scalings| prepared.reordered(scalings));
+        }
+        Ok(prepared)
+    }
+
+    pub fn count(&self) -> usize {
+        self.weights.len()
+    }
+
+    /// Splits at the middle of the widest axis, again and again. Each cut is at a power of two, so
+    /// that the kernels' tiles coincide with cells.
+    fn group_neighbours(&self, order: &mut [usize]) {
+        if order.len() <= 16 {
+            return;
+        }
+        let at = |index: usize, axis: usize| self.points[index * self.dimension + axis];
+        let extent = |axis| {
+            let probes = order
+                .iter()
+                .step_by(order.len().div_ceil(64))
+                .map(|index| at(*index, axis));
+            probes.clone().fold(f64::MIN, f64::max) - probes.fold(f64::MAX, f64::min)
+        };
+        let widest = (0..self.dimension)
+            .map(|axis| (extent(axis), axis))
+            .max_by(|a, b| a.0.total_cmp(&b.0));
+        let (axis, cut) = (
+            widest.map_or(0, |(_, axis)| axis),
+            order.len().next_power_of_two() / 2,
+        );
+        order.select_nth_unstable_by(cut, |a, b| at(*a, axis).total_cmp(&at(*b, axis)));
+        let (low, high) = order.split_at_mut(cut);
+        self.group_neighbours(low);
+        self.group_neighbours(high);
+    }
+
+    /// Rows in the user's order, put into the kernels'.
+    pub fn reordered<V: Clone>(&self, rows: &[V]) -> Vec<V> {
+        let Some(order) = &self.order else {
+            return rows.to_vec();
+        };
+        let width = rows.len() / order.len();
+        order
+            .iter()
+            .flat_map(|index| &rows[index * width..][..width])
+            .cloned()
+            .collect()
+    }
+
+    /// Rows in the kernels' order, put back into the user's.
+    pub fn restored<V: Clone>(&self, rows: Vec<V>) -> Vec<V> {
+        let Some(order) = self.order.as_ref().filter(|_| !rows.is_empty()) else {
+            return rows;
+        };
+        let (width, mut restored) = (rows.len() / order.len(), rows.clone());
+        for (index, row) in order.iter().zip(rows.chunks_exact(width)) {
+            restored[index * width..][..width].clone_from_slice(row);
+        }
+        restored
+    }
+
+    /// Takes a gradient from the points that the cosine sees to the user's.
+    pub fn unscale(&self, gradient: &mut [f64]) {
+        let Some(scalings) = &self.scalings else {
+            return;
+        };
+        let rows = gradient
+            .chunks_exact_mut(self.dimension)
+            .zip(self.points.chunks_exact(self.dimension));
+        for ((gradient, point), scaling) in rows.zip(scalings) {
+            let placed = || point.iter().zip(&self.mean).map(|(x, mean)| x + mean);
+            let along: f64 = placed().zip(&*gradient).map(|(x, g)| 2.0 * x * g).sum();
+            gradient
+                .iter_mut()
+                .zip(placed())
+                .for_each(|(g, x)| *g = scaling * (*g - along * x));
+        }
+    }
+}
+
+/// Fails on the first row of `width` numbers that is not finite.
+pub(super) fn finite(values: &[f64], width: usize) -> Result<(), Fault> {
+    // A finite sum of squares proves it, in one fast pass.
+    if squared_norm(values).is_finite() || values.iter().all(|x| x.is_finite()) {
+        return Ok(());
+    }
+    Err(Fault::Point(
+        values.iter().take_while(|x| x.is_finite()).count() / width,
+    ))
+}
+
+fn normalise(points: &mut [f64], dimension: usize) -> Result<Vec<f64>, Fault> {
+    let scale = |(index, point): (usize, &mut [f64])| {
+        let scaling = (2.0 * squared_norm(point)).sqrt().recip();
+        point.iter_mut().for_each(|x| *x *= scaling);
+        scaling
+            .is_normal()
+            .then_some(scaling)
+            .ok_or(Fault::Origin(index))
+    };
+    points
+        .chunks_exact_mut(dimension)
+        .enumerate()
+        .map(scale)
+        .collect()
+}
+
+pub(super) fn squared_norm(point: &[f64]) -> f64 {
+    if point.len() <= LOW_DIMENSION {
+        return point.iter().map(|x| x * x).sum();
+    }
+    let mut total = 0.0;
+    dot(point, point, &mut total);
+    total
+}

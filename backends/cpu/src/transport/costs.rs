@@ -1,0 +1,346 @@
+//! The costs between two clouds, one tile at a time: computed, or kept while they fit a budget.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use pulp::Simd;
+use rayon::prelude::*;
+
+use super::cloud::{LOW_DIMENSION, Prepared, squared_norm};
+use crate::lanes::Lanes;
+use crate::matmul::Product;
+use crate::real::Real;
+use crate::simd::{dispatch, kernel};
+
+/// Columns come in panels of this many, and are padded to whole ones.
+pub(super) const PANEL: usize = 64;
+/// The most memory that one direction's costs are kept in. Rows past it are recomputed.
+const CACHE_BYTES: usize = 128 << 20;
+/// Fresh memory is slow to touch. Large costs are kept once recomputing them has cost about as
+/// much, in multiplications for each pair; small ones are kept at once.
+const CACHE_EXPENSE: usize = 400;
+const SMALL_PAIRS: usize = 1 << 19;
+/// A thread's share of a pass is at least this much work, in cheap pairs.
+const TASK_PAIRS: usize = 1 << 17;
+const MAX_TASKS: usize = 32;
+
+/// What the costs come from, seen from the side of the rows.
+#[derive(Clone, Copy)]
+pub(super) struct Source<'a> {
+    pub clouds: [&'a Prepared; 2],
+    pub power: f64,
+    /// A user's matrix, with the distances between its rows and between its columns.
+    pub matrix: Option<(&'a [f64], [usize; 2])>,
+    /// Points are divided by this and costs by `unit`, which keeps `f32` in range.
+    pub length: f64,
+    pub unit: f64,
+}
+
+impl Source<'_> {
+    pub fn transposed(self) -> Self {
+        Self {
+            clouds: [self.clouds[1], self.clouds[0]],
+            matrix: self
+                .matrix
+                .map(|(values, [row, column])| (values, [column, row])),
+            ..self
+        }
+    }
+
+    /// The rows' points (`side` 0) or the columns' (1), around the middle of the two means.
+    pub fn placed(&self, side: usize, mut each: impl FnMut(usize, &[f64])) {
+        let (own, other, inverse) = (self.clouds[side], self.clouds[1 - side], 1.0 / self.length);
+        let offset: Vec<_> = own
+            .mean
+            .iter()
+            .zip(&other.mean)
+            .map(|(a, b)| (a - b) / 2.0)
+            .collect();
+        let mut placed = offset.clone();
+        for (index, point) in own.points.chunks_exact(own.dimension.max(1)).enumerate() {
+            for ((placed, x), offset) in placed.iter_mut().zip(point).zip(&offset) {
+                *placed = (x + offset) * inverse;
+            }
+            each(index, &placed);
+        }
+    }
+}
+
+/// Costs in tiles of `height` rows by up to `width` columns. A row of tiles is a block.
+pub(super) struct Costs<'a, T> {
+    pub source: Source<'a>,
+    pub rows: usize,
+    /// With the padding.
+    pub columns: usize,
+    pub height: usize,
+    pub width: usize,
+    /// `[row][depth]`: x, then |x|² and 1.
+    x: Vec<T>,
+    /// `[panel][depth][column]`: −2y, then 1 and |y|². The product with `x` is |x − y|².
+    y: Vec<T>,
+    /// About how many multiplications a cost takes, beyond those of the cheapest kind.
+    expense: usize,
+    spent: usize,
+    /// One entry for each block that is kept.
+    cache: Vec<OnceLock<Vec<T>>>,
+}
+
+impl<'a, T: Real> Costs<'a, T> {
+    pub fn new(source: Source<'a>) -> Self {
+        let [rows, columns] = source.clouds.map(Prepared::count);
+        let (dimension, columns) = (source.clouds[0].dimension, columns.next_multiple_of(PANEL));
+        let (height, width) = match dimension {
+            // Narrow tiles of neighbours can often be skipped. Their number stays linear.
+            _ if source.clouds[1].order.is_some() => {
+                (8, (columns / 256).next_power_of_two().max(256))
+            }
+            ..=LOW_DIMENSION => (8, 512),
+            // Taller blocks read the columns' points less often, but must stay in cache.
+            _ => (
+                ((1 << 17) / columns)
+                    .min(18)
+                    .max(dimension / 4)
+                    .clamp(6, 48)
+                    / 6
+                    * 6,
+                256,
+            ),
+        };
+        let depth = dimension + 2;
+        let mut x = vec![T::ZERO; rows.next_multiple_of(height) * depth];
+        source.placed(0, |index, point| {
+            let (coordinates, rest) = x[index * depth..][..depth].split_at_mut(dimension);
+            coordinates
+                .iter_mut()
+                .zip(point)
+                .for_each(|(target, x)| *target = T::of(*x));
+            rest.copy_from_slice(&[squared_norm(point), 1.0].map(T::of));
+        });
+        let mut y = vec![T::ZERO; columns * depth];
+        source.placed(1, |index, point| {
+            let panel = &mut y[index / PANEL * PANEL * depth..][..PANEL * depth];
+            let (coordinates, rest) = panel.as_chunks_mut::<PANEL>().0.split_at_mut(dimension);
+            coordinates
+                .iter_mut()
+                .zip(point)
+                .for_each(|(line, y)| line[index % PANEL] = T::of(-2.0 * y));
+            (rest[0][index % PANEL], rest[1][index % PANEL]) =
+                (T::of(1.0), T::of(squared_norm(point)));
+        });
+        let expense = if dimension > LOW_DIMENSION {
+            dimension
+        } else {
+            0
+        };
+        let expense = expense
+            + if source.power != 2.0 || source.matrix.is_some() {
+                40
+            } else {
+                0
+            };
+        Self {
+            source,
+            rows,
+            columns,
+            height,
+            width,
+            x,
+            y,
+            expense,
+            spent: 0,
+            cache: Vec::new(),
+        }
+    }
+
+    /// Notes a pass of a kind that is repeated.
+    pub fn expect_more_passes(&mut self) {
+        self.spent += self.expense;
+        let worthwhile = self.spent >= CACHE_EXPENSE || self.rows * self.columns <= SMALL_PAIRS;
+        if self.expense > 0 && worthwhile {
+            let blocks = CACHE_BYTES / (self.height * self.columns * size_of::<T>());
+            self.cache
+                .resize_with(blocks.min(self.blocks()), OnceLock::new);
+        }
+    }
+
+    pub fn blocks(&self) -> usize {
+        self.rows.div_ceil(self.height)
+    }
+
+    /// The rows of `block`, without the padding.
+    pub fn rows_of(&self, block: usize) -> Range<usize> {
+        block * self.height..self.rows.min((block + 1) * self.height)
+    }
+
+    /// The columns of each tile of a block.
+    pub fn spans(&self) -> impl ExactSizeIterator<Item = Range<usize>> + use<T> {
+        let (columns, width) = (self.columns, self.width);
+        (0..columns)
+            .step_by(width)
+            .map(move |start| start..columns.min(start + width))
+    }
+
+    /// How many consecutive blocks one task takes. Only the sizes decide, so that sums over tasks
+    /// do not depend on the number of threads.
+    pub fn task_blocks(&self) -> usize {
+        let work = self.rows * self.columns * (1 + self.expense / 16);
+        self.blocks()
+            .div_ceil((work / TASK_PAIRS).next_power_of_two().min(MAX_TASKS))
+    }
+
+    /// Calls `fill(block, its part)` on an output with `width` values for each row.
+    pub fn map_blocks<V: Clone + Default + Send>(
+        &self,
+        width: usize,
+        fill: impl Fn(usize, &mut [V]) + Sync,
+    ) -> Vec<V> {
+        let (mut output, blocks) = (vec![V::default(); self.rows * width], self.task_blocks());
+        let tasks = output
+            .par_chunks_mut(blocks * self.height * width)
+            .enumerate();
+        tasks.for_each(|(task, part)| {
+            for (index, rows) in part.chunks_mut(self.height * width).enumerate() {
+                fill(task * blocks + index, rows);
+            }
+        });
+        output
+    }
+
+    /// The `height × span` costs of one tile, in `unit`s. `scratch` must hold a whole tile.
+    pub fn tile<'b>(&'b self, block: usize, span: &Range<usize>, scratch: &'b mut [T]) -> &'b [T] {
+        let Some(kept) = self.cache.get(block) else {
+            let tile = &mut scratch[..self.height * span.len()];
+            self.compute(block, span, tile);
+            return tile;
+        };
+        let place = |span: &Range<usize>| span.start * self.height..span.end * self.height;
+        let whole = kept.get_or_init(|| {
+            let mut whole = vec![T::ZERO; self.height * self.columns];
+            self.spans()
+                .for_each(|span| self.compute(block, &span, &mut whole[place(&span)]));
+            whole
+        });
+        &whole[place(span)]
+    }
+
+    fn compute(&self, block: usize, span: &Range<usize>, tile: &mut [T]) {
+        if let Some((matrix, [row_stride, column_stride])) = self.source.matrix {
+            tile.fill(T::ZERO);
+            let (columns, inverse) = (
+                span.start..span.end.min(self.source.clouds[1].count()),
+                1.0 / self.source.unit,
+            );
+            for (row, targets) in self.rows_of(block).zip(tile.chunks_exact_mut(span.len())) {
+                for (column, target) in columns.clone().zip(targets) {
+                    *target = T::of(matrix[row * row_stride + column * column_stride] * inverse);
+                }
+            }
+            return;
+        }
+        let (dimension, power) = (self.source.clouds[0].dimension, self.source.power);
+        let depth = dimension + 2;
+        let x = &self.x[block * self.height * depth..][..self.height * depth];
+        let y = &self.y[span.start * depth..span.end * depth];
+        if dimension <= LOW_DIMENSION {
+            squared_distances(x, y, depth, tile);
+        } else {
+            for (panel, b) in y.chunks_exact(PANEL * depth).enumerate() {
+                dispatch(Product {
+                    rows: self.height,
+                    columns: PANEL,
+                    depth,
+                    a: x,
+                    a_strides: [depth, 1],
+                    b,
+                    b_stride: PANEL,
+                    c: &mut tile[panel * PANEL..],
+                    c_stride: span.len(),
+                    accumulate: false,
+                });
+            }
+            if power != 2.0 {
+                mend_small_distances(x, y, depth, tile);
+            }
+        }
+        if power != 2.0 {
+            raise(tile, power / 2.0);
+        }
+    }
+}
+
+/// The squared distances from `ROWS` points to one `panel`, by differences.
+#[inline(always)]
+#[expect(
+    clippy::needless_range_loop,
+    reason = "constant ranges unroll into registers"
+)]
+fn differences<S: Simd, T: Real, const ROWS: usize>(
+    simd: S,
+    x: [&[T]; ROWS],
+    panel: &[T],
+    out: [&mut [T]; ROWS],
+) {
+    let lanes = Lanes::<S, T>::COUNT;
+    let lines = panel.as_chunks::<PANEL>().0;
+    for start in (0..PANEL).step_by(4 * lanes) {
+        let mut sums = [[Lanes::splat(simd, T::ZERO); 4]; ROWS];
+        for (axis, line) in lines[..lines.len() - 2].iter().enumerate() {
+            for row in 0..ROWS {
+                let own = Lanes::splat(simd, x[row][axis] + x[row][axis]);
+                for j in 0..4 {
+                    let twice = own + Lanes::of(simd, &line[start + j * lanes..]);
+                    sums[row][j] = sums[row][j].plus_product(twice, twice);
+                }
+            }
+        }
+        for row in 0..ROWS {
+            let out = &mut out[row][..PANEL];
+            for j in 0..4 {
+                (sums[row][j] * T::of(0.25)).put(&mut out[start + j * lanes..]);
+            }
+        }
+    }
+}
+
+kernel! {
+    fn squared_distances<'a>(simd, x: &'a [T], y: &'a [T], depth: usize, tile: &'a mut [T]) {
+        let width = y.len() / depth;
+        for (pair, rows) in x.chunks_exact(2 * depth).zip(tile.chunks_exact_mut(2 * width)) {
+            let (upper, lower) = rows.split_at_mut(width);
+            let outputs = upper.chunks_exact_mut(PANEL).zip(lower.chunks_exact_mut(PANEL));
+            for (panel, (upper, lower)) in y.chunks_exact(PANEL * depth).zip(outputs) {
+                differences(simd, [&pair[..depth], &pair[depth..]], panel, [upper, lower]);
+            }
+        }
+    }
+}
+
+kernel! {
+    /// A product loses the digits of a distance that is small beside |x|, and a root would enlarge
+    /// that loss. Panels that have such a distance are done again by differences.
+    fn mend_small_distances<'a>(simd, x: &'a [T], y: &'a [T], depth: usize, tile: &'a mut [T]) {
+        for (point, row) in x.chunks_exact(depth).zip(tile.chunks_exact_mut(y.len() / depth)) {
+            let limit = Lanes::splat(simd, point[depth - 2] * T::of(0.03));
+            for (panel, out) in y.chunks_exact(PANEL * depth).zip(row.chunks_exact_mut(PANEL)) {
+                let mut shortfall = Lanes::splat(simd, T::ZERO);
+                for values in out.chunks_exact(Lanes::<S, T>::COUNT) {
+                    shortfall = shortfall.max(limit - Lanes::of(simd, values));
+                }
+                if shortfall.largest() > T::ZERO {
+                    differences(simd, [point], panel, [out]);
+                }
+            }
+        }
+    }
+}
+
+kernel! {
+    /// Raises each value to `exponent`. Zeros stay zeros.
+    pub(super) fn raise<'a>(simd, values: &'a mut [T], exponent: f64) {
+        for values in values.chunks_exact_mut(Lanes::<S, T>::COUNT) {
+            let value = Lanes::of(simd, values);
+            let raised = if exponent == 0.5 { value.sqrt() } else { value.power(T::of(exponent)) };
+            raised.put(values);
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! An optimal plan, used without being stored.
+
+use sobolev_core::transport::{Convergence, Factor, Fault, Geometry, Side, Solution};
+
+use super::geometry::{Paired, in_precision};
+use super::numbers::Numbers;
+use super::sums::Terms;
+use super::{Error, Problem};
+use crate::real::Real;
+
+/// The plan Pᵢⱼ = aᵢ·bⱼ·exp((fᵢ + gⱼ − Cᵢⱼ)/ε) of a [`Problem`]. Everything is in the user's order.
+pub struct Plan<'a> {
+    pub(super) problem: &'a Problem,
+    pub(super) geometry: Paired<'a>,
+    pub(super) solution: Solution<Numbers>,
+}
+
+/// A point of Y that a point of X sends mass to.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Match {
+    /// Its index in Y.
+    pub index: usize,
+    /// Its share of what the point of X sends.
+    pub share: f64,
+}
+
+impl Plan<'_> {
+    /// How far the solve got.
+    pub fn convergence(&self) -> Convergence {
+        self.solution.convergence
+    }
+
+    /// f for X, or g for Y.
+    pub fn potential(&self, side: Side) -> Vec<f64> {
+        self.problem.clouds[side as usize].restored(self.solution.kernel(side).own.0.clone())
+    }
+
+    /// P·v onto X, or Pᵀ·v onto Y.
+    pub fn apply(&mut self, onto: Side, v: &[f64]) -> Result<Vec<f64>, Error> {
+        let [own, other] = [onto, onto.other()].map(|side| &self.problem.clouds[side as usize]);
+        if v.len() != other.count() {
+            return Err(Error::Cloud(onto.other(), Fault::Shape));
+        }
+        Ok(own.restored(
+            self.solution
+                .apply(&mut self.geometry, onto, &Numbers(other.reordered(v)))
+                .0,
+        ))
+    }
+
+    /// For each point of X, the mean of `values` over where its mass goes. `values` has a row for
+    /// each point of Y; with Y's own coordinates, this moves X onto Y.
+    pub fn means(&mut self, values: &[f64]) -> Result<Vec<f64>, Error> {
+        let [x, y] = &self.problem.clouds;
+        let width = values.len() / y.count();
+        if width == 0 || width * y.count() != values.len() {
+            return Err(Error::Cloud(Side::Y, Fault::Shape));
+        }
+        // Each column goes to within [0, 1], so that `f32` loses nothing to its offset or size.
+        let column = |axis: usize| values.iter().skip(axis).step_by(width).copied();
+        let lows: Vec<_> = (0..width)
+            .map(|axis| column(axis).fold(f64::MAX, f64::min))
+            .collect();
+        let range = |axis| {
+            column(axis).fold(f64::MIN_POSITIVE, |range, value| {
+                range.max(value - lows[axis])
+            })
+        };
+        let ranges: Vec<_> = (0..width).map(range).collect();
+        let mut scaled = y.reordered(values);
+        for row in scaled.chunks_exact_mut(width) {
+            for ((value, low), range) in row.iter_mut().zip(&lows).zip(&ranges) {
+                *value = (*value - low) / range;
+            }
+        }
+        let fill = |each: &mut dyn FnMut(usize, &[f64])| {
+            scaled
+                .chunks_exact(width)
+                .enumerate()
+                .for_each(|(index, row)| each(index, row))
+        };
+        let softmin = self.solution.softmin(Side::X);
+        let (kernel, one) = (
+            self.solution.conditional(Side::X, &softmin),
+            Factor::constant(1.0),
+        );
+        let moments = in_precision!(&mut self.geometry.precision, directions => {
+            directions.terms(Side::X, &kernel, &one).times(width, false, fill)
+        });
+        let (lows, ranges) = (&lows, &ranges);
+        let rows = moments.chunks_exact(width + 1);
+        let means = rows.flat_map(|row| {
+            (0..width).map(move |axis| lows[axis] + ranges[axis] * row[axis] / row[width])
+        });
+        Ok(x.restored(means.collect()))
+    }
+
+    /// For each point of X, the `count` points of Y that get most of its mass, largest first. There
+    /// are fewer where Y has fewer points with weight.
+    pub fn matches(&mut self, count: usize) -> Vec<Vec<Match>> {
+        let [x, y] = &self.problem.clouds;
+        let softmin = self.solution.softmin(Side::X);
+        let (kernel, one) = (
+            self.solution.conditional(Side::X, &softmin),
+            Factor::constant(1.0),
+        );
+        let mut matches = in_precision!(&mut self.geometry.precision, directions => {
+            largest(&directions.terms(Side::X, &kernel, &one), count)
+        });
+        if let Some(order) = &y.order {
+            matches
+                .iter_mut()
+                .flatten()
+                .for_each(|found| found.index = order[found.index]);
+        }
+        x.restored(matches)
+    }
+
+    /// The whole plan, row-major. This alone takes memory for every pair.
+    pub fn dense(&mut self) -> Vec<f64> {
+        let [x, y] = &self.problem.clouds;
+        let (kernel, one) = (self.solution.kernel(Side::X), Factor::constant(1.0));
+        let terms = in_precision!(&mut self.geometry.precision, directions => {
+            directions.terms(Side::X, &kernel, &one).dense(y.count())
+        });
+        let rows = terms
+            .chunks_exact(y.count())
+            .zip(&self.geometry.weights(Side::X).0);
+        x.restored(
+            rows.flat_map(|(row, weight)| {
+                y.restored(row.iter().map(|term| weight * term).collect())
+            })
+            .collect(),
+        )
+    }
+}
+
+fn largest<T: Real>(terms: &Terms<T>, count: usize) -> Vec<Vec<Match>> {
+    terms.costs.map_blocks(1, |block, rows: &mut [Vec<Match>]| {
+        terms.for_each_tile(block, false, |span, tile, _| {
+            for (best, row) in rows.iter_mut().zip(tile.chunks_exact(span.len())) {
+                let mut least = 0.0;
+                for (index, term) in span.clone().zip(row) {
+                    let share = terms.size * (*term).into();
+                    if share > least {
+                        best.insert(
+                            best.partition_point(|other| other.share >= share),
+                            Match { index, share },
+                        );
+                        if best.len() > count {
+                            least = best.pop().map_or(0.0, |dropped| dropped.share);
+                        }
+                    }
+                }
+            }
+        });
+    })
+}

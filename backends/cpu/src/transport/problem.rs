@@ -1,0 +1,350 @@
+//! Two clouds and a cost, and what can be asked of them.
+
+use std::fmt;
+
+use rayon::prelude::*;
+use sobolev_core::Values;
+use sobolev_core::transport::{
+    self as core, Clouds, Convergence, Cost, Distance, Fault, Geometry, Metric, Pair, Settings,
+    Side, Stopping,
+};
+
+use super::cloud::{Prepared, checked_weights, finite, squared_norm};
+use super::costs::Source;
+use super::geometry::Paired;
+use super::numbers::Numbers;
+use super::{Cloud, Plan};
+use crate::in_burst;
+
+/// Problems with fewer pairs than this stay on the calling thread.
+const THREADED_PAIRS: usize = 1 << 17;
+/// A value under this many times its `f32` rounding error is computed again in `f64`.
+const SMALL_VALUE: f64 = 1e4;
+
+/// Why there is no result.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Error {
+    /// One of the clouds cannot be used. A cost matrix counts as the first.
+    Cloud(Side, Fault),
+    /// The cost cannot be used, or the clouds differ in dimension.
+    Cost(Fault),
+    /// The metric needs costs within each cloud, which a cost matrix does not give.
+    NeedsPoints,
+    /// The energy distance is no distance for p above 2.
+    EnergyPower,
+    /// The solver failed.
+    Solver(core::Error),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, output: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Cloud(Side::X, fault) => write!(output, "in the first cloud, {fault}"),
+            Self::Cloud(Side::Y, fault) => write!(output, "in the second cloud, {fault}"),
+            Self::Cost(fault) => fault.fmt(output),
+            Self::NeedsPoints => write!(
+                output,
+                "with a cost matrix, the metric must be entropic or transport-cost"
+            ),
+            Self::EnergyPower => write!(output, "the energy distance needs p of at most 2"),
+            Self::Solver(error) => error.fmt(output),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<core::Error> for Error {
+    fn from(error: core::Error) -> Self {
+        Self::Solver(error)
+    }
+}
+
+/// Gradients for X and for Y, with respect to the points and weights as they were given. With a
+/// cost matrix, X's `points` are the gradient with respect to the matrix, and Y's are empty.
+pub type Gradients = core::Gradients<Vec<f64>, Vec<f64>>;
+
+/// Two checked clouds and the cost between them.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    pub(super) clouds: [Prepared; 2],
+    power: f64,
+    matrix: Option<Vec<f64>>,
+    double: bool,
+}
+
+impl Problem {
+    /// Checks and copies the clouds.
+    pub fn new<T: Copy + Into<f64>>(x: Cloud<T>, y: Cloud<T>, cost: Cost) -> Result<Self, Error> {
+        let power = cost.power().map_err(Error::Cost)?;
+        let prepare =
+            |cloud, side| Prepared::new(cloud, cost).map_err(|fault| Error::Cloud(side, fault));
+        let clouds = [prepare(x, Side::X)?, prepare(y, Side::Y)?];
+        if clouds[0].dimension != clouds[1].dimension {
+            return Err(Error::Cost(Fault::Shape));
+        }
+        Ok(Self {
+            clouds,
+            power,
+            matrix: None,
+            double: false,
+        })
+    }
+
+    /// A problem with the row-major cost `matrix` of this `shape`, and optional `weights` for its
+    /// rows and its columns.
+    pub fn from_matrix<T: Copy + Into<f64>>(
+        matrix: &[T],
+        shape: [usize; 2],
+        weights: [Option<&[T]>; 2],
+    ) -> Result<Self, Error> {
+        if shape[0].checked_mul(shape[1]) != Some(matrix.len()) {
+            return Err(Error::Cost(Fault::Shape));
+        } else if matrix.is_empty() {
+            return Err(Error::Cost(Fault::Empty));
+        }
+        let prepare = |side: Side| {
+            let checked = checked_weights(weights[side as usize], shape[side as usize]);
+            let (weights, mass) = checked.map_err(|fault| Error::Cloud(side, fault))?;
+            Ok::<_, Error>(Prepared {
+                weights,
+                mass,
+                ..Prepared::default()
+            })
+        };
+        let clouds = [prepare(Side::X)?, prepare(Side::Y)?];
+        let matrix: Vec<f64> = matrix.iter().map(|cost| (*cost).into()).collect();
+        finite(&matrix, shape[1]).map_err(|fault| Error::Cloud(Side::X, fault))?;
+        Ok(Self {
+            clouds,
+            power: 2.0,
+            matrix: Some(matrix),
+            double: false,
+        })
+    }
+
+    /// Computes in `f64` from the start.
+    pub fn in_f64(self) -> Self {
+        Self {
+            double: true,
+            ..self
+        }
+    }
+
+    /// Fails if `metric` is not defined for this cost.
+    pub fn check(&self, metric: Metric) -> Result<(), Error> {
+        match metric {
+            Metric::Entropic | Metric::TransportCost => Ok(()),
+            _ if self.matrix.is_some() => Err(Error::NeedsPoints),
+            Metric::Energy if self.power > 2.0 => Err(Error::EnergyPower),
+            _ => Ok(()),
+        }
+    }
+
+    /// The value of `metric`.
+    pub fn distance(&self, metric: Metric, settings: Settings) -> Result<Distance, Error> {
+        self.observed_distance(metric, settings, &mut |_| {})
+    }
+
+    /// As [`distance`](Self::distance), telling `observer` of each iteration.
+    pub fn observed_distance(
+        &self,
+        metric: Metric,
+        settings: Settings,
+        observer: &mut (dyn FnMut(Convergence) + Send),
+    ) -> Result<Distance, Error> {
+        Ok(self.evaluate(metric, settings, false, observer)?.0)
+    }
+
+    /// The value of `metric` with its gradients.
+    pub fn gradients(
+        &self,
+        metric: Metric,
+        settings: Settings,
+    ) -> Result<(Distance, Gradients), Error> {
+        let (distance, gradients) = self.evaluate(metric, settings, true, &mut |_| {})?;
+        let core::Gradients {
+            mut points,
+            weights: [a, b],
+        } = gradients.expect("they were asked for");
+        let mut weights = [a.0, b.0];
+        for ((cloud, points), weights) in self.clouds.iter().zip(&mut points).zip(&mut weights) {
+            cloud.unscale(points);
+            let divisor = if settings.tau.is_none() {
+                cloud.mass
+            } else {
+                1.0
+            };
+            *points = cloud.restored(std::mem::take(points));
+            *weights = cloud.restored(weights.iter().map(|gradient| gradient / divisor).collect());
+        }
+        Ok((distance, Gradients { points, weights }))
+    }
+
+    /// Runs `ask` on each of `problems`, sharing them among the threads.
+    pub fn batch<R: Send>(
+        problems: &[Self],
+        ask: impl Fn(&Self) -> Result<R, Error> + Sync,
+    ) -> Result<Vec<R>, Error> {
+        let results: Vec<_> = problems.par_iter().map(&ask).collect();
+        results.into_iter().collect()
+    }
+
+    /// The optimal entropic plan.
+    pub fn plan(
+        &self,
+        settings: Settings,
+        mut observer: &mut (dyn FnMut(Convergence) + Send),
+    ) -> Result<Plan<'_>, Error> {
+        let mut geometry = self
+            .weighted(settings, self.double)
+            .paired([Side::X, Side::Y]);
+        let solution = self.on_threads(|| core::solve(&mut geometry, settings, &mut observer))?;
+        Ok(Plan {
+            problem: self,
+            geometry,
+            solution,
+        })
+    }
+
+    #[expect(
+        clippy::type_complexity,
+        reason = "it has two callers, which take it apart"
+    )]
+    fn evaluate(
+        &self,
+        metric: Metric,
+        settings: Settings,
+        with_gradients: bool,
+        mut observer: &mut (dyn FnMut(Convergence) + Send),
+    ) -> Result<(Distance, Option<core::Gradients<Numbers, Vec<f64>>>), Error> {
+        self.check(metric)?;
+        let mut attempt = |double| {
+            let clouds = self.weighted(settings, double);
+            let mut gradients = with_gradients.then(|| core::Gradients::zeros(&clouds));
+            let distance =
+                core::evaluate(&clouds, metric, settings, gradients.as_mut(), &mut observer)?;
+            Ok((distance, gradients))
+        };
+        // Rounding in the costs averages out over the points. That in the logarithms, times ε, does not.
+        let rounding = |distance: Distance| {
+            let (typical, points) = (
+                self.source([Side::X, Side::Y]).1,
+                self.clouds[0].count().min(self.clouds[1].count()),
+            );
+            f64::from(f32::EPSILON)
+                * match (distance.convergence, metric) {
+                    (Some(solved), _) => solved.epsilon + typical / (points as f64).sqrt(),
+                    (None, Metric::Mmd { .. }) => 0.1,
+                    (None, _) => 0.1 * typical,
+                }
+        };
+        let can_refine = !self.double && !matches!(settings.stopping, Stopping::Budget(_));
+        self.on_threads(|| match attempt(self.double) {
+            Ok((distance, _))
+                if can_refine && distance.value.abs() < SMALL_VALUE * rounding(distance) =>
+            {
+                attempt(true)
+            }
+            result => result,
+        })
+    }
+
+    fn on_threads<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
+        let [n, m] = self.clouds.each_ref().map(Prepared::count);
+        if rayon::current_thread_index().is_some() || n.max(m).pow(2) < THREADED_PAIRS {
+            return work();
+        }
+        rayon::scope(|_| in_burst(work))
+    }
+
+    fn weighted(&self, settings: Settings, double: bool) -> Weighted<'_> {
+        let weights = self.clouds.each_ref().map(|cloud| {
+            Numbers(cloud.weights.clone()).scale(if settings.tau.is_none() {
+                1.0 / cloud.mass
+            } else {
+                1.0
+            })
+        });
+        Weighted {
+            problem: self,
+            weights,
+            double,
+        }
+    }
+
+    /// The costs of `pair`, and their typical size.
+    fn source(&self, pair: Pair) -> (Source<'_>, f64) {
+        let clouds = pair.map(|side| &self.clouds[side as usize]);
+        let gap: Vec<_> = clouds[0]
+            .mean
+            .iter()
+            .zip(&clouds[1].mean)
+            .map(|(a, b)| a - b)
+            .collect();
+        let length = (squared_norm(&gap) + clouds[0].variance + clouds[1].variance).sqrt();
+        let scale = match &self.matrix {
+            Some(matrix) => matrix.iter().map(|cost| cost.abs()).sum::<f64>() / matrix.len() as f64,
+            None => length.powf(self.power),
+        };
+        let [length, unit] = if scale > 0.0 {
+            [length, scale]
+        } else {
+            [1.0; 2]
+        };
+        let matrix = self
+            .matrix
+            .as_deref()
+            .map(|matrix| (matrix, [clouds[1].count(), 1]));
+        (
+            Source {
+                clouds,
+                power: self.power,
+                matrix,
+                length,
+                unit,
+            },
+            scale,
+        )
+    }
+}
+
+/// A problem with its weights as the settings use them.
+struct Weighted<'a> {
+    problem: &'a Problem,
+    weights: [Numbers; 2],
+    double: bool,
+}
+
+impl<'a> Weighted<'a> {
+    fn paired(&self, pair: Pair) -> Paired<'a> {
+        let (source, scale) = self.problem.source(pair);
+        Paired::new(
+            source,
+            pair.map(|side| self.weights(side).clone()),
+            scale,
+            self.double,
+        )
+    }
+}
+
+impl Clouds for Weighted<'_> {
+    type Vector = Numbers;
+    type Gradient = Vec<f64>;
+
+    fn geometry(&self, pair: Pair) -> impl Geometry<Vector = Numbers, Gradient = Vec<f64>> {
+        self.paired(pair)
+    }
+
+    fn weights(&self, side: Side) -> &Numbers {
+        &self.weights[side as usize]
+    }
+
+    fn zero_gradient(&self, side: Side) -> Vec<f64> {
+        let values = match (&self.problem.matrix, side) {
+            (Some(matrix), Side::X) => matrix,
+            _ => &self.problem.clouds[side as usize].points,
+        };
+        vec![0.0; values.len()]
+    }
+}

@@ -1,0 +1,276 @@
+//! Distances between two clouds, as sums of terms over pairs of them.
+
+use super::geometry::{noise, total, zeros_like};
+use super::settings::Resolved;
+use super::solver::{DEFAULT_TOLERANCE, Solver};
+use super::{
+    Clouds, Convergence, Error, Factor, Geometry, Kernel, Pair, Settings, Side, Vector, sharp,
+};
+use crate::Values;
+
+/// The transport cost's error is of first order in the residual, so it needs a smaller one.
+const SHARP_TOLERANCE: f64 = 1e-5;
+const SIDES: [Side; 2] = [Side::X, Side::Y];
+
+/// What to measure. P is the optimal entropic plan.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Metric {
+    /// OT(a, b) = ⟨P, C⟩ + ε·KL(P ‖ a⊗b).
+    Entropic,
+    /// W(a, b) = ⟨P, C⟩.
+    TransportCost,
+    /// OT(a, b) − ½OT(a, a) − ½OT(b, b). If unbalanced, plus (ε/2)(Σa − Σb)².
+    Sinkhorn,
+    /// 2W(a, b) − W(a, a) − W(b, b).
+    SinkhornSharp,
+    /// 2E C(X, Y) − E C(X, X′) − E C(Y, Y′), over all pairs.
+    Energy,
+    /// The squared MMD over all pairs, with the kernel exp(−C/2σ²).
+    Mmd {
+        /// σ.
+        sigma: f64,
+    },
+}
+
+impl Metric {
+    /// The coefficients of the term across the clouds and of each cloud's term with itself.
+    fn coefficients(self) -> (f64, f64) {
+        match self {
+            Self::Entropic | Self::TransportCost => (1.0, 0.0),
+            Self::Sinkhorn => (1.0, -0.5),
+            Self::SinkhornSharp | Self::Energy => (2.0, -1.0),
+            Self::Mmd { .. } => (-2.0, 1.0),
+        }
+    }
+
+    fn is_sharp(self) -> bool {
+        matches!(self, Self::TransportCost | Self::SinkhornSharp)
+    }
+}
+
+/// A metric's value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Distance {
+    /// The value.
+    pub value: f64,
+    /// A cautious estimate of its absolute error, from the residuals and from rounding.
+    pub error: f64,
+    /// For transport: the iterations of all solves, and the largest of their residuals.
+    pub convergence: Option<Convergence>,
+}
+
+/// A metric's gradients, for X and for Y.
+#[derive(Clone, Debug)]
+pub struct Gradients<V, P> {
+    /// With respect to the points.
+    pub points: [P; 2],
+    /// With respect to the weights. For normalised weights, along changes that keep their sum.
+    pub weights: [V; 2],
+}
+
+impl<V: Vector, P> Gradients<V, P> {
+    /// Zeros, for [`evaluate`] to add to.
+    pub fn zeros(clouds: &impl Clouds<Vector = V, Gradient = P>) -> Self {
+        Self {
+            points: SIDES.map(|side| clouds.zero_gradient(side)),
+            weights: SIDES.map(|side| zeros_like(clouds.weights(side))),
+        }
+    }
+
+    fn add_to_weights(&mut self, cloud: Side, factor: f64, gradient: V) {
+        let slot = &mut self.weights[cloud as usize];
+        *slot = gradient.scale(factor).plus(1.0, slot);
+    }
+}
+
+/// Measures `metric` between `clouds`, and adds its gradients to `gradients` if that is given.
+pub fn evaluate<C: Clouds>(
+    clouds: &C,
+    metric: Metric,
+    settings: Settings,
+    mut gradients: Option<&mut Gradients<C::Vector, C::Gradient>>,
+    observer: &mut impl FnMut(Convergence),
+) -> Result<Distance, Error> {
+    match metric {
+        Metric::SinkhornSharp if settings.tau.is_some() => return Err(Error::UnbalancedSharp),
+        Metric::Mmd { sigma } => Error::unless_positive("sigma", sigma * sigma * sigma.signum())?,
+        _ => {}
+    }
+    let (across, within) = metric.coefficients();
+    let terms = [
+        (SIDES, across),
+        ([Side::X; 2], within),
+        ([Side::Y; 2], within),
+    ];
+    let mut distance = Distance {
+        value: 0.0,
+        error: 0.0,
+        convergence: None,
+    };
+    let mut resolved = None;
+    for (pair, coefficient) in terms
+        .into_iter()
+        .filter(|(_, coefficient)| *coefficient != 0.0)
+    {
+        let mut geometry = clouds.geometry(pair);
+        let tolerance = if metric.is_sharp() {
+            SHARP_TOLERANCE
+        } else {
+            DEFAULT_TOLERANCE
+        };
+        // The term across the clouds comes first, and its defaults serve all three.
+        let resolved = *resolved
+            .insert(resolved.map_or_else(|| settings.resolve(geometry.scale(), tolerance), Ok)?);
+        let term = Term {
+            geometry: &mut geometry,
+            pair,
+            coefficient,
+            gradients: gradients.as_deref_mut(),
+        };
+        let part = match metric {
+            Metric::Energy => term.kernel_mean(f64::INFINITY),
+            Metric::Mmd { sigma } => term.kernel_mean(2.0 * sigma * sigma),
+            _ => term.transport(metric.is_sharp(), resolved, observer)?,
+        };
+        distance.value += coefficient * part.value;
+        distance.error += coefficient.abs() * part.error;
+        distance.convergence = part.convergence.map(|new| {
+            distance.convergence.map_or(new, |old| Convergence {
+                iterations: old.iterations + new.iterations,
+                residual: old.residual.max(new.residual),
+                ..new
+            })
+        });
+    }
+
+    if let (Metric::Sinkhorn, Some(_), Some(Resolved { epsilon, .. })) =
+        (metric, settings.tau, resolved)
+    {
+        let excess = total(clouds.weights(Side::X)) - total(clouds.weights(Side::Y));
+        distance.value += epsilon / 2.0 * excess * excess;
+        if let Some(Gradients {
+            weights: [a, b], ..
+        }) = gradients.as_deref_mut()
+        {
+            (*a, *b) = (
+                a.clone().shift(epsilon * excess),
+                b.clone().shift(-epsilon * excess),
+            );
+        }
+    }
+    if let (None, Some(gradients)) = (settings.tau, gradients) {
+        for (gradient, side) in gradients.weights.iter_mut().zip(SIDES) {
+            *gradient = gradient.clone().shift(-gradient.dot(clouds.weights(side)));
+        }
+    }
+    distance
+        .value
+        .is_finite()
+        .then_some(distance)
+        .ok_or(Error::NotFinite)
+}
+
+/// One pair's part of a metric.
+struct Term<'a, G: Geometry> {
+    geometry: &'a mut G,
+    pair: Pair,
+    coefficient: f64,
+    gradients: Option<&'a mut Gradients<G::Vector, G::Gradient>>,
+}
+
+impl<G: Geometry> Term<'_, G> {
+    /// E exp(−C/`width`) over all pairs, or E C if the width is infinite.
+    fn kernel_mean(self, width: f64) -> Distance {
+        let zeros = SIDES.map(|side| zeros_like(self.geometry.weights(side)));
+        let kernel = |side: Side| Kernel {
+            own: &zeros[side as usize],
+            other: &zeros[side.other() as usize],
+            epsilon: width,
+        };
+        let (factor, slope) = match width {
+            f64::INFINITY => (Factor::COST, 1.0),
+            _ => (Factor::constant(1.0), -1.0 / width),
+        };
+        let means = self.geometry.sum(Side::X, &kernel(Side::X), &factor);
+        let value = means.dot(self.geometry.weights(Side::X));
+        if let Some(gradients) = self.gradients {
+            let means = [means, self.geometry.sum(Side::Y, &kernel(Side::Y), &factor)];
+            for ((side, cloud), means) in SIDES.into_iter().zip(self.pair).zip(means) {
+                let factor = Factor::constant(self.coefficient * slope);
+                self.geometry.add_gradient(
+                    side,
+                    &kernel(side),
+                    &factor,
+                    &mut gradients.points[cloud as usize],
+                );
+                gradients.add_to_weights(cloud, self.coefficient, means);
+            }
+        }
+        let error = value * noise(self.geometry, width);
+        Distance {
+            value,
+            error,
+            convergence: None,
+        }
+    }
+
+    fn transport(
+        self,
+        sharp: bool,
+        settings: Resolved,
+        observer: &mut impl FnMut(Convergence),
+    ) -> Result<Distance, Error> {
+        let Self {
+            geometry,
+            pair,
+            coefficient,
+            gradients,
+        } = self;
+        let solution = Solver::new(geometry, settings, pair[0] == pair[1], observer).run()?;
+        let value = if sharp {
+            solution.transport_cost(geometry)
+        } else {
+            solution.entropic(geometry)
+        };
+        if let Some(gradients) = gradients {
+            let adjoints = sharp
+                .then(|| sharp::adjoints(geometry, &solution, settings))
+                .transpose()?;
+            let slope = coefficient / settings.epsilon;
+            let scaled = adjoints
+                .clone()
+                .map(|both| both.map(|adjoint| adjoint.scale(slope)));
+            for (side, cloud) in SIDES.into_iter().zip(pair) {
+                // For the entropic value, the envelope theorem leaves only the plan.
+                let factor = Factor {
+                    constant: coefficient,
+                    own: scaled.as_ref().map(|both| &both[side as usize]),
+                    other: scaled.as_ref().map(|both| &both[side.other() as usize]),
+                    cost: if sharp { -slope } else { 0.0 },
+                };
+                geometry.add_gradient(
+                    side,
+                    &solution.kernel(side),
+                    &factor,
+                    &mut gradients.points[cloud as usize],
+                );
+                let weights = match &adjoints {
+                    Some(both) => {
+                        both[side as usize].clone().scale(1.0 / solution.damping())
+                            * solution.gain(side).shift(1.0)
+                    }
+                    None => solution.weight_gradient(geometry, side),
+                };
+                gradients.add_to_weights(cloud, coefficient, weights);
+            }
+        }
+        // Misplaced mass changes the cost by about that much of a typical cost.
+        let size = (geometry.scale() + settings.epsilon) * total(geometry.weights(Side::Y));
+        let error = size * (solution.convergence.residual + 8.0 * geometry.rounding());
+        Ok(Distance {
+            value,
+            error,
+            convergence: Some(solution.convergence),
+        })
+    }
+}

@@ -1,0 +1,259 @@
+//! Log-domain Sinkhorn with ε-annealing and safeguarded acceleration.
+
+use super::anderson::Anderson;
+use super::geometry::{noise, total, zeros_like};
+use super::settings::{Resolved, damping};
+use super::{Convergence, Error, Geometry, Settings, Side, Solution, Vector};
+use crate::Values;
+
+pub(super) const DEFAULT_TOLERANCE: f64 = 1e-3;
+
+/// Annealing starts at the typical cost over this, where a few iterations converge from nothing.
+const FIRST_RATIO: f64 = 12.0;
+/// ε falls by at most this factor from one level to the next.
+const LEVEL_FACTOR: f64 = 2.5;
+/// A level before the last ends at this residual, or after this many iterations.
+const LEVEL_TOLERANCE: f64 = 0.03;
+const LEVEL_ITERATIONS: usize = 30;
+/// A mixed step that fails is shortened by this factor, this many times, before a plain one is taken.
+const RETREAT: f64 = 0.25;
+const RETREATS: usize = 2;
+/// Within this factor of rounding noise, a solve that has not improved for this long has stalled.
+const NOISE_MARGIN: f64 = 30.0;
+const STALL_ITERATIONS: usize = 40;
+
+/// Solves entropic transport on `geometry`. `observer` sees each look at the residual.
+pub fn solve<G: Geometry>(
+    geometry: &mut G,
+    settings: Settings,
+    observer: &mut impl FnMut(Convergence),
+) -> Result<Solution<G::Vector>, Error> {
+    let settings = settings.resolve(geometry.scale(), DEFAULT_TOLERANCE)?;
+    Solver::new(geometry, settings, false, observer).run()
+}
+
+pub(super) struct Solver<'a, G: Geometry, O> {
+    geometry: &'a mut G,
+    settings: Resolved,
+    /// Whether both sides are one cloud. Averaged updates then converge in a few steps at any ε.
+    symmetric: bool,
+    observer: &'a mut O,
+    iterations: usize,
+    mass: f64,
+}
+
+/// The residual that ends a level, and the iteration at which it ends anyway.
+#[derive(Clone, Copy)]
+struct Goal {
+    epsilon: f64,
+    tolerance: f64,
+    deadline: usize,
+}
+
+impl<'a, G: Geometry, O: FnMut(Convergence)> Solver<'a, G, O> {
+    pub fn new(
+        geometry: &'a mut G,
+        settings: Resolved,
+        symmetric: bool,
+        observer: &'a mut O,
+    ) -> Self {
+        let mass = total(geometry.weights(Side::Y));
+        Self {
+            geometry,
+            settings,
+            symmetric,
+            observer,
+            iterations: 0,
+            mass,
+        }
+    }
+
+    pub fn run(mut self) -> Result<Solution<G::Vector>, Error> {
+        let Resolved {
+            epsilon,
+            tolerance,
+            iterations: deadline,
+            ..
+        } = self.settings;
+        let mut g = self.anneal()?;
+        loop {
+            // The true residual may be larger by the noise. Where that is too much, finer
+            // arithmetic takes over.
+            let noise = noise(self.geometry, epsilon);
+            let wanted = tolerance.unwrap_or(noise);
+            let solution = self.iterate(
+                g,
+                Goal {
+                    epsilon,
+                    tolerance: (wanted - noise).max(noise),
+                    deadline,
+                },
+            )?;
+            let mut reached = solution.convergence;
+            if tolerance.is_none() || reached.residual + noise <= wanted {
+                return Ok(solution);
+            }
+            reached.residual += noise;
+            reached.iterations = self.iterations;
+            if self.iterations >= deadline {
+                return Err(Error::NotConverged(reached));
+            }
+            if !self.geometry.refine() {
+                return Err(Error::PrecisionFloor(reached));
+            }
+            g = solution.g;
+        }
+    }
+
+    /// A starting g, from problems with larger ε. They get at most half of the iterations.
+    fn anneal(&mut self) -> Result<G::Vector, Error> {
+        let zeros = zeros_like(self.geometry.weights(Side::Y));
+        if self.symmetric {
+            return Ok(zeros);
+        }
+        let guess = self
+            .geometry
+            .guess(self.settings.epsilon, self.settings.tau);
+        let (mut g, first) = guess.unwrap_or((zeros, self.geometry.scale() / FIRST_RATIO));
+        let ratio = first / self.settings.epsilon;
+        if ratio < LEVEL_FACTOR {
+            return Ok(g);
+        }
+        let allowed = self.settings.iterations / 2;
+        let levels = (libm::ceil(libm::log(ratio) / libm::log(LEVEL_FACTOR)) as usize)
+            .min(allowed)
+            .min(64);
+        for level in (1..=levels).rev() {
+            let epsilon = self.settings.epsilon * libm::pow(ratio, level as f64 / levels as f64);
+            if noise(self.geometry, epsilon) > LEVEL_TOLERANCE {
+                self.geometry.refine();
+            }
+            let share = (allowed.saturating_sub(self.iterations) / level).min(LEVEL_ITERATIONS);
+            let goal = Goal {
+                epsilon,
+                tolerance: LEVEL_TOLERANCE,
+                deadline: self.iterations + share,
+            };
+            g = self.iterate(g, goal)?.next_g;
+        }
+        Ok(g)
+    }
+
+    /// Iterates at one ε until the goal is met or the residual stalls in the noise.
+    fn iterate(&mut self, x: G::Vector, goal: Goal) -> Result<Solution<G::Vector>, Error> {
+        if G::ON_STACK {
+            self.accelerate::<4>(x, goal)
+        } else {
+            self.accelerate::<16>(x, goal)
+        }
+    }
+
+    fn accelerate<const MEMORY: usize>(
+        &mut self,
+        mut x: G::Vector,
+        goal: Goal,
+    ) -> Result<Solution<G::Vector>, Error> {
+        let (mut anderson, mut retreats) = (Anderson::<_, MEMORY>::new(), 0);
+        let mut accepted: Option<(Solution<G::Vector>, f64)> = None;
+        let (mut least, mut improved) = (f64::INFINITY, self.iterations);
+        loop {
+            let (trial, image) = self.step(&x, goal);
+            let (residual, dual) = (trial.convergence.residual, trial.entropic(self.geometry));
+            (self.observer)(trial.convergence);
+            // A plain step always raises the dual. A mixed one must do that or lower the residual.
+            let worse = |(last, last_dual): &(Solution<_>, f64)| {
+                residual > last.convergence.residual && dual < *last_dual
+            };
+            let failed = residual.is_nan() || !dual.is_finite();
+            let current = match accepted.take() {
+                Some(last) if anderson.mixed() && (failed || worse(&last)) => {
+                    // The direction is often right and the length wrong, so first try less of it.
+                    retreats += 1;
+                    x = if failed || retreats > RETREATS {
+                        anderson.forget();
+                        last.0.next_g.clone()
+                    } else {
+                        x.scale(RETREAT).plus(1.0 - RETREAT, &last.0.next_g)
+                    };
+                    last
+                }
+                _ if failed
+                    && self.iterations < self.settings.iterations
+                    && self.geometry.refine() =>
+                {
+                    continue;
+                }
+                _ if failed => return Err(Error::NotFinite),
+                _ if residual <= goal.tolerance => return Ok(trial),
+                _ => {
+                    retreats = 0;
+                    x = anderson.propose(&x, &image, self.geometry.weights(Side::Y));
+                    (trial, dual)
+                }
+            };
+            if residual < 0.9 * least {
+                (least, improved) = (residual, self.iterations);
+            }
+            let stalled = least < NOISE_MARGIN * noise(self.geometry, goal.epsilon)
+                && self.iterations - improved > STALL_ITERATIONS;
+            if stalled || self.iterations >= goal.deadline {
+                return Ok(current.0);
+            }
+            accepted = Some(current);
+        }
+    }
+
+    /// One block of iterations from `x`: the last one's plan, and the g that follows it.
+    fn step(&mut self, x: &G::Vector, goal: Goal) -> (Solution<G::Vector>, G::Vector) {
+        let (epsilon, tau) = (goal.epsilon, self.settings.tau);
+        let damping = damping(tau, epsilon);
+        let count = self
+            .geometry
+            .block()
+            .min(goal.deadline.saturating_sub(self.iterations))
+            .max(1);
+        let update = |geometry: &mut G, g: &G::Vector| {
+            if self.symmetric {
+                let f = geometry.softmin(Side::X, g, epsilon).scale(damping);
+                [f.clone(), f.plus(1.0, g).scale(0.5)]
+            } else {
+                geometry.sweep(g, epsilon, damping)
+            }
+        };
+        let mut g = x.clone();
+        for _ in 1..count {
+            [_, g] = update(self.geometry, &g);
+        }
+        let [f, image] = update(self.geometry, &g);
+        self.iterations += count;
+
+        // In the symmetric case the plan of (g, g) is measured, which bounds that of (f, g).
+        let (target, next_g) = if self.symmetric {
+            (&f, g.clone())
+        } else {
+            (&image, image.clone())
+        };
+        let errors = g
+            .clone()
+            .plus(-1.0, target)
+            .scale(1.0 / (damping * epsilon))
+            .exp_m1()
+            .abs();
+        let residual = errors.dot(self.geometry.weights(Side::Y)) / self.mass;
+        let convergence = Convergence {
+            epsilon,
+            iterations: self.iterations,
+            residual,
+        };
+        (
+            Solution {
+                f,
+                g,
+                convergence,
+                next_g,
+                tau,
+            },
+            image,
+        )
+    }
+}
