@@ -105,8 +105,8 @@ def main() -> None:
             for peer, (seconds, _) in results.items()
             if seconds < math.inf
         )
-        row = f"{1e3 * ours:.3g} | {1e3 * theirs:.4g} | {theirs / ours:.1f}× | {name.strip()} | {others}"
-        print(f"| {case.name} | {row} |", flush=True)
+        times = f"{1e3 * ours:.3g} | {1e3 * theirs:.4g} | {theirs / ours:.1f}×"
+        print(f"| {case.name} | {times} | {name.strip()} | {others} |", flush=True)
         if case.name.startswith("main"):
             ratios.append(theirs / ours)
     print(f"\nA peer that is not listed had not got there in {PATIENCE} times the best one's time.")

@@ -19,7 +19,7 @@ const COLUMNS_SHOWN: usize = 8;
 #[command(after_help = "\
 Examples:
   sobolev compare training.csv today.csv --report drift.html
-  sobolev compare training.csv today.csv --fail-above 0.2 || echo drifted")]
+  sobolev compare training.csv today.csv --fail-above 0.5 || echo drifted")]
 pub struct Arguments {
     #[command(flatten)]
     inputs: Inputs,

@@ -3,7 +3,10 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use sobolev_divergence::{DistanceOptions, Measurement, Metric, Paired, distance};
+use anyhow::ensure;
+use sobolev_burn::Backend;
+use sobolev_burn::transport::{Cloud, Loss};
+use sobolev_divergence::{DistanceOptions, Measurement, Metric, Paired, distance, distance_by};
 
 use crate::tables::{Inputs, Progress, Transport, mention};
 
@@ -28,6 +31,9 @@ pub struct Arguments {
     /// The source of the random features of sobolev and fisher [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+    /// Where to compute the transport metrics, energy and mmd: cpu, ndarray, cuda or wgpu
+    #[arg(long, default_value_t)]
+    backend: Backend,
     /// Print the result as one JSON object
     #[arg(long)]
     json: bool,
@@ -41,6 +47,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         metric,
         sigma,
         seed,
+        backend,
         json,
         transport,
     } = arguments;
@@ -50,11 +57,35 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         seed,
         ..transport.options()
     };
-    options.cost()?;
+    let (cost, device) = (options.cost()?, backend.open()?);
+    ensure!(
+        backend == Backend::Cpu || metric.on_kernels(1.0).is_some(),
+        "{metric} runs only with --backend cpu"
+    );
     let found = sobolev_cpu::with_threads(inputs.threads.into(), || {
         let (tables, columns) = inputs.read(transport.weights)?;
         let paired = Paired::numeric(tables, &columns)?;
         mention(&paired.left_out, &paired.notes);
+        if backend != Backend::Cpu {
+            let [x, y] = [0, 1].map(|side| {
+                Cloud::from_slices(
+                    &paired.points(side),
+                    paired.names().len(),
+                    paired.weights(side),
+                    &device,
+                )
+            });
+            let settings = options.settings();
+            return Ok(distance_by(&paired, options, |_, metric| {
+                Ok(Loss {
+                    metric,
+                    cost,
+                    settings,
+                }
+                .forward(x, y)?
+                .1)
+            })?);
+        }
         let progress = Progress::new();
         anyhow::Ok(distance(&paired, options, &mut |reached| {
             progress.solving(reached)

@@ -50,7 +50,7 @@ impl Metric {
     ];
 
     /// The kernels' metric, if it is one of theirs. Only MMD uses `sigma`.
-    pub(crate) fn on_kernels(self, sigma: f64) -> Option<transport::Metric> {
+    pub fn on_kernels(self, sigma: f64) -> Option<transport::Metric> {
         Some(match self {
             Self::Sinkhorn => transport::Metric::Sinkhorn,
             Self::SinkhornSharp => transport::Metric::SinkhornSharp,
@@ -219,6 +219,20 @@ pub fn distance(
     options: DistanceOptions,
     observer: &mut (dyn FnMut(Convergence) + Send),
 ) -> Result<Measurement, Error> {
+    distance_by(paired, options, |problem, metric| {
+        problem.observed_distance(metric, options.settings(), observer)
+    })
+}
+
+/// As [`distance`], with `solve` in place of the CPU kernels for the metrics that [use them](Metric::on_kernels).
+pub fn distance_by(
+    paired: &Paired,
+    options: DistanceOptions,
+    solve: impl FnOnce(
+        &transport::Problem,
+        transport::Metric,
+    ) -> Result<transport::Distance, transport::Error>,
+) -> Result<Measurement, Error> {
     let (started, metric, cost) = (Instant::now(), options.metric, options.cost()?);
     let problem = paired.problem(cost)?;
     let has_width = matches!(metric, Metric::Mmd | Metric::Sobolev | Metric::Fisher);
@@ -239,7 +253,7 @@ pub fn distance(
     );
 
     if let Some(metric) = metric.on_kernels(sigma.unwrap_or_default()) {
-        let distance = problem.observed_distance(metric, options.settings(), observer)?;
+        let distance = solve(&problem, metric)?;
         (found.value, found.error) = (distance.value, Some(distance.error));
         if let Some(Convergence {
             epsilon,

@@ -21,7 +21,7 @@ mod paired;
 mod table;
 
 pub use compare::{ColumnShare, CompareOptions, Comparison, compare};
-pub use distance::{DistanceOptions, Measurement, Metric, distance};
+pub use distance::{DistanceOptions, Measurement, Metric, distance, distance_by};
 pub use error::Error;
 pub use paired::{Columns, Paired};
 pub use table::Table;

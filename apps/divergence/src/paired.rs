@@ -6,7 +6,7 @@ use sobolev_cpu::transport::{self, Cloud, Cost, Fault, Problem};
 use crate::table::Column;
 use crate::{Error, Table};
 
-const INDEX_NAMES: [&str; 8] = ["id", "index", "idx", "row", "no", "nr", "#", "level_0"];
+const INDEX_NAMES: [&str; 5] = ["id", "index", "idx", "#", "level_0"];
 /// An unnamed first column that counts up over this many rows is taken for an index.
 const INDEX_ROWS: usize = 10;
 
@@ -89,6 +89,8 @@ impl Paired {
                     && !(by_name && numeric.contains(&key(column)));
                 let reason = if is_index(table, index) {
                     Some("an index")
+                } else if is_date(column) {
+                    Some("a date")
                 } else {
                     text.then_some("text")
                 };
@@ -102,7 +104,7 @@ impl Paired {
                         left_out.push((name, reason))
                     }
                     Some(_) => {}
-                    None if table.columns.len() > 1 && counts_up(column) => {
+                    None if table.columns.len() > 1 && rises(column) => {
                         notes.push(format!("`{name}` in {} counts up like an index, and is used. --columns can leave it out.", table.name));
                         chosen.push(index);
                     }
@@ -124,7 +126,27 @@ impl Paired {
                 ));
             }
         }
-        line_up(&mut tables, by_name && columns.only.is_empty())?;
+        // Columns that were chosen by number may have other names, and then pair up by position.
+        let [a, b] = tables
+            .each_ref()
+            .map(|table| table.columns.iter().map(key).collect::<HashSet<_>>());
+        line_up(&mut tables, by_name && (columns.only.is_empty() || a == b))?;
+        notes.extend(tables.iter().flat_map(|table| table.notes.clone()));
+        let same = |row| {
+            tables[0]
+                .columns
+                .iter()
+                .zip(&tables[1].columns)
+                .all(|(a, b)| a.values.get(row) == b.values.get(row))
+        };
+        if tables
+            .iter()
+            .all(|table| !table.has_header && !table.lines.is_empty())
+            && same(0)
+            && !same(1)
+        {
+            notes.push("Both files start with the same row, which is read as data. If it is a header, say --header yes.".to_owned());
+        }
         for (index, (a, b)) in tables[0].columns.iter().zip(&tables[1].columns).enumerate() {
             for table in &tables {
                 let Column {
@@ -178,12 +200,17 @@ impl Paired {
             .collect()
     }
 
-    /// The second table's points (or the first's, for `side` 0), row-major.
+    /// One table's points, row-major. `side` is 0 or 1.
     pub fn points(&self, side: usize) -> Vec<f64> {
         let (table, width) = (&self.tables[side], self.tables[side].columns.len());
         (0..table.rows() * width)
             .map(|at| table.columns[at % width].values[at / width])
             .collect()
+    }
+
+    /// One table's weights as they were given, if it has any.
+    pub fn weights(&self, side: usize) -> Option<&[f64]> {
+        self.weights.as_ref().map(|weights| &weights[side][..])
     }
 
     /// The transport problem between the tables' rows.
@@ -289,6 +316,37 @@ fn checked_weights(table: &Table, index: usize) -> Result<Vec<f64>, Error> {
     }
 }
 
+/// Whether it holds whole numbers that rise from row to row, as an index does after filtering.
+fn rises(column: &Column) -> bool {
+    let step = |pair: &[f64]| pair[1] > pair[0] && pair[1].fract() == 0.0;
+    column.levels.is_none() && column.values.len() > 3 && column.values.windows(2).all(step)
+}
+
+/// Whether it holds ISO dates, in which any two periods differ.
+fn is_date(column: &Column) -> bool {
+    let date = |text: &String| {
+        matches!(
+            text.as_bytes(),
+            [
+                b'1' | b'2',
+                _,
+                _,
+                _,
+                b'-',
+                b'0' | b'1',
+                _,
+                b'-',
+                b'0'..=b'3',
+                ..
+            ]
+        )
+    };
+    column
+        .levels
+        .as_ref()
+        .is_some_and(|levels| levels.iter().all(date))
+}
+
 fn counts_up(column: &Column) -> bool {
     column.levels.is_none()
         && column.values.len() >= INDEX_ROWS
@@ -300,17 +358,16 @@ fn counts_up(column: &Column) -> bool {
 
 fn is_index(table: &Table, index: usize) -> bool {
     let (column, name) = (&table.columns[index], key(&table.columns[index]));
-    let distinct_whole = || {
-        let distinct: HashSet<_> = column.values.iter().map(|value| value.to_bits()).collect();
-        distinct.len() == column.values.len()
-            && column.values.iter().all(|value| value.fract() == 0.0)
-    };
-    let named =
-        INDEX_NAMES.contains(&name.as_str()) || name.ends_with("_id") || name.ends_with(" id");
+    let whole = column
+        .values
+        .iter()
+        .all(|value| value.is_nan() || value.fract() == 0.0);
+    let suffixed = name.ends_with("_id") || name.ends_with(" id") || column.name.ends_with("Id");
+    let named = INDEX_NAMES.contains(&name.as_str()) || suffixed;
     let unnamed = name.is_empty() || name.starts_with("unnamed: ");
     table.columns.len() > 1
         && if table.has_header {
-            unnamed || named && distinct_whole()
+            unnamed || named && whole
         } else {
             index == 0 && counts_up(column)
         }

@@ -46,6 +46,8 @@ fn the_way_a_table_was_saved_changes_nothing() {
         "\"x\",\"y\"\n\"1\",1.5,-2\n\"2\",1250.25,4e-3\n\"3\",0.125,7\n",
         "# x y\n1.5e+00  -2\n1250.25 4e-3\n0.125 7\n",
         "1.5,-2\n1250.25,4e-3\n0.125,7",
+        "x,tags,y\n1.5,\"a;b\",-2\n1250.25,c|d;e,4e-3\n0.125,f;g,7",
+        "x y UserId town\n1.5 -2 4 a\n1250.25 4e-3 4 b\n0.125 7 9 c",
     ];
     let fortran = [1.5, 1250.25, 0.125, -2.0, 4e-3, 7.0].map(f64::to_be_bytes);
     let fortran = npy(
@@ -82,6 +84,46 @@ fn arrays_of_any_rank_have_the_same_columns_in_either_order() {
 }
 
 #[test]
+fn tables_of_one_column_keep_their_gaps_and_lose_their_row_names() {
+    let message = pair(b"x\n1\n", b"x\n1.0\n\"\"\n3.0\n")
+        .unwrap_err()
+        .to_string();
+    assert!(
+        message.contains("row 2 (line 3), column `x`: the value is missing"),
+        "{message}"
+    );
+    assert_eq!(
+        pair(b"x\n1\n", b"\"x\"\n\"1\" 0.5\n\"2\" 7\n")
+            .unwrap()
+            .points(1),
+        [0.5, 7.0]
+    );
+}
+
+#[test]
+fn many_rare_categories_do_not_bias_the_test() {
+    let table = |seed| {
+        let rows: String = (0..60)
+            .map(|row| format!("k{}\n", Key::new(seed).below(row, 0, 60)))
+            .collect();
+        Table::parse("t".into(), rows.as_bytes(), Some(false)).unwrap()
+    };
+    let p_value = |trial: u64| {
+        test(
+            &Paired::mixed(
+                [table(2 * trial), table(2 * trial + 1)],
+                &Columns::default(),
+            )
+            .unwrap(),
+            Metric::Energy,
+        )
+        .p_value
+    };
+    let rejected = (0..100).filter(|trial| p_value(*trial) <= 0.05).count();
+    assert!(rejected <= 12, "{rejected} of 100");
+}
+
+#[test]
 fn what_is_left_out_is_said() {
     let paired = pair(CLEAN.as_bytes(), b",x,y,town\n0,1,2,Ely\n1,3,4,Wem\n").unwrap();
     assert_eq!(
@@ -99,7 +141,7 @@ fn a_fault_is_named_with_its_place() {
         "{'descr': '<f4', 'fortran_order': False, 'shape': (99999999999, 2), }",
         &[0; 8],
     );
-    let cases: [(&[u8], &str); 12] = [
+    let cases: [(&[u8], &str); 13] = [
         (
             b"x,y\n1,2\n\n3,\n",
             "b.csv, row 2 (line 4), column `y`: the value is missing",
@@ -127,6 +169,10 @@ fn a_fault_is_named_with_its_place() {
             "`1,250` may have a decimal mark or a thousands separator",
         ),
         (b"x\n1,5\n2,25\n", "one column with decimal commas"),
+        (
+            b"name,x,y\na,1,2\nb,1,2\nTotal,2,4\n",
+            "line 4: this looks like a row of totals",
+        ),
         (b"x,y\n", "no rows of data"),
         (b"x,y\n1,\xff\n", "line 2: this is a binary file"),
         (&huge, "too short for its shape"),

@@ -10,7 +10,8 @@ const BINS: usize = 24;
 /// This share of the values at each end goes into the outermost bins, so outliers squash nothing.
 const TAIL: f64 = 0.005;
 const MAX_CATEGORIES: usize = 8;
-const LABEL_CHARACTERS: usize = 8;
+/// About this many characters fit under the plot.
+const LABEL_CHARACTERS: usize = 56;
 const COLOURS: [RGBColor; 2] = [BLUE, ORANGE];
 
 /// The distributions of one quantity in two samples.
@@ -55,7 +56,12 @@ impl Histogram {
             .collect();
         bins.sort_by(|([a, b], _), ([c, d], _)| (c - d).abs().total_cmp(&(a - b).abs()));
         let short = |(shares, name): ([f64; 2], &String)| {
-            (shares, name.chars().take(LABEL_CHARACTERS).collect())
+            (
+                shares,
+                name.chars()
+                    .take(LABEL_CHARACTERS / names.len().min(MAX_CATEGORIES))
+                    .collect(),
+            )
         };
         let (shares, labels): (Vec<_>, _) =
             bins.into_iter().take(MAX_CATEGORIES).map(short).unzip();

@@ -30,7 +30,7 @@ pub(crate) fn tick(value: f64) -> String {
     } else {
         value as f32
     };
-    if value == 0.0 || (1e-3..1e5).contains(&value.abs()) {
+    if value == 0.0 || (1e-3..1e6).contains(&value.abs()) {
         format!("{value}")
     } else {
         format!("{value:e}")

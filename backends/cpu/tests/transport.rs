@@ -370,6 +370,55 @@ fn a_cloud_is_not_below_zero_from_a_slightly_moved_copy() {
 }
 
 #[test]
+fn defaults_reach_four_digits_where_the_terms_nearly_cancel() {
+    let x = uniform(1, 900, 0.0);
+    let shifted: Vec<_> = x.iter().map(|x| x + 0.003).collect();
+    assert_near(
+        value(
+            &problem(&x, &shifted, 3, Cost::SQUARED),
+            Metric::Sinkhorn,
+            Settings::default(),
+        ),
+        2.7e-5,
+        1e-4,
+    );
+
+    // One point in 2,000 must cross between two distant clusters.
+    let clusters = |label, near| {
+        uniform(label, 2_000, 0.0)
+            .iter()
+            .zip(0..)
+            .map(|(x, i)| x + if i < near { 0.0 } else { 90.0 })
+            .collect::<Vec<_>>()
+    };
+    let crossing = problem(&clusters(1, 1_000), &clusters(2, 1_001), 1, Cost::SQUARED);
+    let exact = value(
+        &crossing,
+        Metric::Sinkhorn,
+        Settings {
+            stopping: Stopping::at(1e-10),
+            ..Settings::default()
+        },
+    );
+    assert_near(
+        value(&crossing, Metric::Sinkhorn, Settings::default()),
+        exact,
+        1e-4,
+    );
+
+    let [x, y] = [1, 2].map(|label| [uniform(label, 2_400, 0.0), vec![999_999.0; 8]].concat());
+    let (sentinels, mmd) = (
+        problem(&x, &y, 8, Cost::SQUARED),
+        Metric::Mmd { sigma: 1.0 },
+    );
+    assert_near(
+        value(&sentinels, mmd, Settings::default()),
+        value(&sentinels.clone().in_f64(), mmd, Settings::default()),
+        1e-4,
+    );
+}
+
+#[test]
 fn place_and_units_cost_no_accuracy() {
     let [x, y, ..] = inputs(60, 50, 12);
     for metric in TRANSPORT.into_iter().chain([Metric::Energy]) {

@@ -54,6 +54,14 @@ pub extern "C" fn sobolev_link_check_transport(x: &[[f32; 3]; 16], y: &[[f32; 3]
         return f32::NAN;
     };
     let mut gradients = Gradients::zeros(&samples);
-    let distance = evaluate(&samples, Metric::SinkhornSharp, Settings::default(), Some(&mut gradients), &mut |_| {});
-    distance.map_or(f32::NAN, |distance| distance.value as f32 + gradients.points[0].rows()[0][0])
+    let distance = evaluate(
+        &samples,
+        Metric::SinkhornSharp,
+        Settings::default(),
+        Some(&mut gradients),
+        &mut |_| {},
+    );
+    distance.map_or(f32::NAN, |distance| {
+        distance.value as f32 + gradients.points[0].rows()[0][0]
+    })
 }

@@ -97,30 +97,29 @@ pub fn evaluate<C: Clouds>(
         _ => {}
     }
     let (across, within) = metric.coefficients();
+    // The term across the clouds sets the defaults. It comes last, so that its solve knows how
+    // much of its value the other two cancel.
     let terms = [
-        (SIDES, across),
         ([Side::X; 2], within),
         ([Side::Y; 2], within),
+        (SIDES, across),
     ];
+    let tolerance = if metric.is_sharp() {
+        SHARP_TOLERANCE
+    } else {
+        DEFAULT_TOLERANCE
+    };
+    let resolved = settings.resolve(clouds.geometry(SIDES).scale(), tolerance)?;
     let mut distance = Distance {
         value: 0.0,
         error: 0.0,
         convergence: None,
     };
-    let mut resolved = None;
     for (pair, coefficient) in terms
         .into_iter()
         .filter(|(_, coefficient)| *coefficient != 0.0)
     {
         let mut geometry = clouds.geometry(pair);
-        let tolerance = if metric.is_sharp() {
-            SHARP_TOLERANCE
-        } else {
-            DEFAULT_TOLERANCE
-        };
-        // The term across the clouds comes first, and its defaults serve all three.
-        let resolved = *resolved
-            .insert(resolved.map_or_else(|| settings.resolve(geometry.scale(), tolerance), Ok)?);
         let term = Term {
             geometry: &mut geometry,
             pair,
@@ -130,7 +129,12 @@ pub fn evaluate<C: Clouds>(
         let part = match metric {
             Metric::Energy => term.kernel_mean(f64::INFINITY),
             Metric::Mmd { sigma } => term.kernel_mean(2.0 * sigma * sigma),
-            _ => term.transport(metric.is_sharp(), resolved, observer)?,
+            _ => term.transport(
+                metric.is_sharp(),
+                resolved,
+                distance.value / across,
+                observer,
+            )?,
         };
         distance.value += coefficient * part.value;
         distance.error += coefficient.abs() * part.error;
@@ -143,9 +147,8 @@ pub fn evaluate<C: Clouds>(
         });
     }
 
-    if let (Metric::Sinkhorn, Some(_), Some(Resolved { epsilon, .. })) =
-        (metric, settings.tau, resolved)
-    {
+    if metric == Metric::Sinkhorn && settings.tau.is_some() {
+        let epsilon = resolved.epsilon;
         let excess = total(clouds.weights(Side::X)) - total(clouds.weights(Side::Y));
         distance.value += epsilon / 2.0 * excess * excess;
         if let Some(Gradients {
@@ -214,10 +217,12 @@ impl<G: Geometry> Term<'_, G> {
         }
     }
 
+    /// `others` is the sum of the metric's other terms, over this one's coefficient.
     fn transport(
         self,
         sharp: bool,
         settings: Resolved,
+        others: f64,
         observer: &mut impl FnMut(Convergence),
     ) -> Result<Distance, Error> {
         let Self {
@@ -226,7 +231,7 @@ impl<G: Geometry> Term<'_, G> {
             coefficient,
             gradients,
         } = self;
-        let solution = Solver::new(geometry, settings, pair[0] == pair[1], observer).run()?;
+        let solution = Solver::new(geometry, settings, pair[0] == pair[1], observer).run(others)?;
         let value = if sharp {
             solution.transport_cost(geometry)
         } else {

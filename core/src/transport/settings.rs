@@ -20,8 +20,9 @@ pub struct Settings {
 pub enum Stopping {
     /// When the residual is within the tolerance. Anything else is an error.
     Converged {
-        /// `None` is 1e-3, or 1e-5 for the values built on the transport cost, which need it.
-        /// Both shrink in proportion where ε exceeds the typical cost.
+        /// `None` requires 1e-3, or 1e-5 for the values built on the transport cost, and less in
+        /// proportion where ε exceeds the typical cost. It then goes on, up to a thousand times
+        /// further, while the residual could still change the value's fourth digit.
         tolerance: Option<f64>,
         /// The most iterations for one solve.
         max_iterations: usize,
@@ -94,6 +95,13 @@ impl Settings {
             value.map_or(Ok(()), |value| Error::unless_positive(name, value))?;
         }
         Ok(Resolved {
+            adaptive: matches!(
+                self.stopping,
+                Stopping::Converged {
+                    tolerance: None,
+                    ..
+                }
+            ),
             epsilon,
             tau: self.tau,
             tolerance,
@@ -109,6 +117,8 @@ pub(super) struct Resolved {
     /// `None` for a fixed budget.
     pub tolerance: Option<f64>,
     pub iterations: usize,
+    /// Whether the tolerance is the default, which a solve may go beyond.
+    pub adaptive: bool,
 }
 
 /// The factor τ/(τ + ε) on each unbalanced update.

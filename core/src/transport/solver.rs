@@ -8,6 +8,11 @@ use crate::Values;
 
 pub(super) const DEFAULT_TOLERANCE: f64 = 1e-3;
 
+/// By default, a value is sought to this relative accuracy, with a residual down to this share of
+/// the default tolerance.
+const ACCURACY: f64 = 1e-4;
+const FURTHEST: f64 = 1e-3;
+
 /// Annealing starts at the typical cost over this, where a few iterations converge from nothing.
 const FIRST_RATIO: f64 = 12.0;
 /// ε falls by at most this factor from one level to the next.
@@ -29,7 +34,7 @@ pub fn solve<G: Geometry>(
     observer: &mut impl FnMut(Convergence),
 ) -> Result<Solution<G::Vector>, Error> {
     let settings = settings.resolve(geometry.scale(), DEFAULT_TOLERANCE)?;
-    Solver::new(geometry, settings, false, observer).run()
+    Solver::new(geometry, settings, false, observer).run(0.0)
 }
 
 pub(super) struct Solver<'a, G: Geometry, O> {
@@ -68,14 +73,44 @@ impl<'a, G: Geometry, O: FnMut(Convergence)> Solver<'a, G, O> {
         }
     }
 
-    pub fn run(mut self) -> Result<Solution<G::Vector>, Error> {
-        let Resolved {
-            epsilon,
-            tolerance,
-            iterations: deadline,
-            ..
-        } = self.settings;
-        let mut g = self.anneal()?;
+    /// `offset` is what the metric adds to this problem's entropic value.
+    pub fn run(mut self, offset: f64) -> Result<Solution<G::Vector>, Error> {
+        let g = self.anneal()?;
+        let solution = self.converge(g, self.settings.tolerance)?;
+        let Some(tolerance) = self.settings.tolerance.filter(|_| self.settings.adaptive) else {
+            return Ok(solution);
+        };
+        let noise = noise(self.geometry, self.settings.epsilon);
+        let wanted = if self.symmetric {
+            // Its error is of second order, so the arithmetic in use is always enough.
+            4.0 * noise
+        } else {
+            // Mass that is still misplaced may have to travel a typical cost.
+            let share = (solution.entropic(self.geometry) + offset).abs()
+                / (self.geometry.scale() * self.mass);
+            tolerance.min(ACCURACY) * share
+        };
+        let wanted = wanted.max(FURTHEST * tolerance);
+        if solution.convergence.residual + noise <= wanted
+            || self.iterations >= self.settings.iterations
+        {
+            return Ok(solution);
+        }
+        match self.converge(solution.next_g.clone(), Some(wanted)) {
+            Ok(closer) => Ok(closer),
+            // Without finer arithmetic, the tolerance that was met has to do.
+            Err(Error::PrecisionFloor(_)) => Ok(solution),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Iterates at the final ε from `g`. Without a `tolerance`, it spends the budget.
+    fn converge(
+        &mut self,
+        mut g: G::Vector,
+        tolerance: Option<f64>,
+    ) -> Result<Solution<G::Vector>, Error> {
+        let (epsilon, deadline) = (self.settings.epsilon, self.settings.iterations);
         loop {
             // The true residual may be larger by the noise. Where that is too much, finer
             // arithmetic takes over.

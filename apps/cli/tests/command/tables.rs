@@ -50,6 +50,25 @@ fn distance_prints_its_value_and_how_it_got_there() {
     assert_eq!(output.stderr, b"Left out `name`: it is text.\n");
 }
 
+#[cfg(feature = "ndarray")]
+#[test]
+fn distance_on_ndarray_agrees() {
+    let place = shops();
+    let on = |backend| {
+        json(
+            &place,
+            &format!("distance a.csv b.tsv --weights mass --backend {backend}"),
+        )["value"]
+            .as_f64()
+            .unwrap()
+    };
+    assert!((on("ndarray") / on("cpu") - 1.0).abs() < 1e-4);
+    place.fail(
+        "distance a.csv b.tsv --backend ndarray --metric fisher",
+        &["only with --backend cpu"],
+    );
+}
+
 #[test]
 fn distance_fails_rather_than_print_a_doubtful_value() {
     let place = shops();
@@ -100,7 +119,11 @@ fn compare_finds_a_category_and_can_fail_a_pipeline() {
             format!(
                 "{},{}\n",
                 i * 37 % 101,
-                if i % period == 0 { "<script>" } else { "plain" }
+                if i.is_multiple_of(period) {
+                    "<script>"
+                } else {
+                    "plain"
+                }
             )
         };
         place.write(

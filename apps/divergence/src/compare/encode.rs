@@ -40,7 +40,7 @@ pub(super) fn encode(paired: &Paired) -> Result<Encoded, Error> {
             {
                 Err("text that is different in most rows")
             }
-            Some(levels) => Ok(one_hot(&column.values, levels.len())),
+            Some(levels) => Ok(one_hot(&column.values, levels)),
             None => Ok(vec![normal_scores(&column.values)]),
         };
         (column, coordinates)
@@ -100,13 +100,19 @@ fn pooled(a: &Column, b: &Column, name: &str) -> Column {
 }
 
 /// Centred indicators, scaled together to the variance of one numeric column.
-fn one_hot(values: &[f64], levels: usize) -> Vec<Vec<f64>> {
+fn one_hot(values: &[f64], names: &[String]) -> Vec<Vec<f64>> {
+    let levels = names.len();
     let mut shares = vec![0.0; levels];
     values
         .iter()
         .for_each(|level| shares[*level as usize] += 1.0 / values.len() as f64);
     let mut order: Vec<_> = (0..levels).collect();
-    order.sort_by(|a, b| shares[*b].total_cmp(&shares[*a]));
+    // Ties go by name. The levels' own order favours the first table, which would bias the test.
+    order.sort_by(|a, b| {
+        shares[*b]
+            .total_cmp(&shares[*a])
+            .then_with(|| names[*a].cmp(&names[*b]))
+    });
     let (mut slots, mut means) = (vec![0; levels], vec![0.0; levels.min(MAX_LEVELS)]);
     for (rank, level) in order.into_iter().enumerate() {
         slots[level] = rank.min(MAX_LEVELS - 1);

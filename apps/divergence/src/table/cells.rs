@@ -101,7 +101,7 @@ pub(super) fn column(
             let next = levels.len();
             *levels.entry(cell).or_insert(next) as f64
         };
-        let values = cells.iter().map(|cell| index(*cell)).collect();
+        let values = cells.iter().map(|cell| index(spelled(cell))).collect();
         let mut names = vec![String::new(); levels.len()];
         levels
             .into_iter()
@@ -134,4 +134,12 @@ pub(super) fn column(
         levels: None,
         fault,
     }
+}
+
+/// Programs differ in how they write the two truth values.
+fn spelled(cell: &str) -> &str {
+    ["true", "false"]
+        .into_iter()
+        .find(|word| cell.eq_ignore_ascii_case(word))
+        .unwrap_or(cell)
 }

@@ -1,5 +1,6 @@
 //! Text tables: finding the separator, the title and the header.
 
+use std::cmp::Reverse;
 use std::io::Read;
 
 use csv::{ReaderBuilder, StringRecord};
@@ -39,14 +40,29 @@ pub(super) fn parse(name: String, bytes: &[u8], header: Option<bool>) -> Result<
         )
     })?;
     let (separator, width) = layout(&text);
-    let mut rows: Vec<_> = read(&text, separator).collect();
+    // In a table of one column, a quoted empty cell is how pandas writes a missing value.
+    let kept = |row: &Row| row.filled() > 0 || width == 1 && row.cells == vec![""];
+    let (mut rows, empty): (Vec<_>, Vec<_>) = read(&text, separator).partition(kept);
+    let last = rows.last().map_or(0, |row| row.line);
+    let gap = empty
+        .iter()
+        .find(|row| row.cells.len() > 1 && row.line < last);
+    let mut notes = Vec::from_iter(gap.map(|row| {
+        format!(
+            "{name} has rows without any value, such as line {}. They are skipped.",
+            row.line
+        )
+    }));
+    // R writes one column's name above its row names and values.
+    let row_names = separator != b',' && rows.get(1).is_some_and(|row| &row.cells[0] == "1");
 
     // A title has no numbers, or does not fit the table. NumPy's header is a comment that does fit.
     let is_title = |row: &&Row| {
-        let lone = width > 1
+        let lone = row.cells.len() > 1
             && row.filled() == 1
             && row.cells().next().is_some_and(|cell| !is_missing(cell));
-        let fits = row.cells.len() == width || row.cells.len() + 1 == width && width > 2;
+        let fits =
+            row.cells.len() == width || row.cells.len() + 1 == width && (width > 2 || row_names);
         (lone || !fits || row.cells[0].starts_with("sep="))
             && row.cells().next().is_none_or(|cell| !is_number(cell))
     };
@@ -79,6 +95,12 @@ pub(super) fn parse(name: String, bytes: &[u8], header: Option<bool>) -> Result<
             names.insert(if trailing { names.len() } else { 0 }, String::new());
         }
     }
+    let plain_header = has_header && !text.contains(", ");
+    if separator == b',' && width == 2 && !plain_header && rows.iter().all(all_digits) {
+        notes.push(format!(
+            "{name} is read as two columns of whole numbers, not as one with decimal commas."
+        ));
+    }
     let width = names.len();
     if let Some(row) = rows
         .iter()
@@ -90,6 +112,22 @@ pub(super) fn parse(name: String, bytes: &[u8], header: Option<bool>) -> Result<
                 "this row has {} values, and the table has {width} columns",
                 row.cells.len()
             ),
+        ));
+    }
+
+    let is_total = |row: &&Row| {
+        ["total", "totals", "sum", "grand total"]
+            .iter()
+            .any(|word| row.cells[0].trim().eq_ignore_ascii_case(word))
+    };
+    if let Some(row) = rows
+        .last()
+        .filter(is_total)
+        .filter(|_| rows.iter().filter(is_total).count() == 1)
+    {
+        return Err(fault(
+            row.line,
+            "this looks like a row of totals, which is not a sample: remove it",
         ));
     }
 
@@ -119,6 +157,7 @@ pub(super) fn parse(name: String, bytes: &[u8], header: Option<bool>) -> Result<
     Ok(Table {
         name,
         has_header,
+        notes,
         columns,
         lines: rows.iter().map(|row| row.line).collect(),
     })
@@ -142,7 +181,6 @@ fn decode(bytes: &[u8]) -> Result<String, u64> {
     }
 }
 
-/// The rows that are not empty.
 fn read(text: &str, separator: u8) -> impl Iterator<Item = Row> {
     let reader = ReaderBuilder::new()
         .delimiter(separator)
@@ -150,7 +188,7 @@ fn read(text: &str, separator: u8) -> impl Iterator<Item = Row> {
         .flexible(true)
         .from_reader(text.as_bytes());
     // Valid text from memory, with any number of fields, gives the reader nothing to fail on.
-    let rows = reader.into_records().flatten().map(move |mut cells| {
+    reader.into_records().flatten().map(move |mut cells| {
         // The position is from before any empty lines.
         let (line, start) = cells.position().map_or((0, 0), |position| {
             (position.line(), position.byte() as usize)
@@ -167,24 +205,36 @@ fn read(text: &str, separator: u8) -> impl Iterator<Item = Row> {
                 .collect();
         }
         Row { line, cells }
-    });
-    rows.filter(|row| row.cells().any(|cell| !cell.is_empty()))
+    })
 }
 
-/// The separator, and the number of columns that most rows have under it.
+/// The separator that gives the most numbers, and the number of columns that most rows then have.
 fn layout(text: &str) -> (u8, usize) {
     let splits = |separator: u8| {
-        let rows: Vec<_> = read(text, separator).take(PROBE_ROWS).collect();
+        let rows: Vec<_> = read(text, separator)
+            .filter(|row| row.filled() > 0)
+            .take(PROBE_ROWS)
+            .collect();
         let agreeing = |width: &usize| rows.iter().filter(|row| row.cells.len() == *width).count();
         let width = rows
             .iter()
             .map(|row| row.cells.len())
             .max_by_key(agreeing)?;
-        // Spaces are in words too, so they separate only numbers.
-        let numeric = rows.last()?.cells().all(is_number);
-        (width > 1 && (separator != b' ' || numeric)).then_some((separator, width))
+        let numbers = rows
+            .iter()
+            .flat_map(Row::cells)
+            .filter(|cell| is_number(cell))
+            .count();
+        // Spaces are in words too, so they must split nearly every row alike, and give numbers.
+        let likely =
+            separator != b' ' || numbers >= agreeing(&width) && agreeing(&width) + 2 >= rows.len();
+        (width > 1 && likely).then_some((numbers, (separator, width)))
     };
-    SEPARATORS.into_iter().find_map(splits).unwrap_or((b',', 1))
+    let best = SEPARATORS
+        .into_iter()
+        .filter_map(splits)
+        .min_by_key(|(numbers, _)| Reverse(*numbers));
+    best.map_or((b',', 1), |(_, layout)| layout)
 }
 
 fn looks_like_header(rows: &[Row]) -> Result<bool, &'static str> {

@@ -17,6 +17,8 @@ pub struct Table {
     pub(crate) columns: Vec<Column>,
     /// Each row's line in a text file. Empty for other tables.
     pub(crate) lines: Vec<u64>,
+    /// What the reader decided that the user should know.
+    pub(crate) notes: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -61,6 +63,7 @@ impl Table {
                 has_header: false,
                 columns,
                 lines: Vec::new(),
+                notes: Vec::new(),
             }
         } else {
             delimited::parse(name, bytes, header)?
@@ -84,6 +87,7 @@ impl Table {
             has_header: true,
             columns: columns.collect(),
             lines: Vec::new(),
+            notes: Vec::new(),
         }
     }
 

@@ -21,7 +21,7 @@
 mod portable;
 
 use burn::backend::DispatchDevice;
-use burn::tensor::{Tensor, TensorData};
+use burn::tensor::{DType, Device, Tensor, TensorData};
 use sobolev_cpu::transport::{self as kernels, Problem};
 pub use sobolev_cpu::transport::{Cost, Distance, Error, Metric, Settings, Stopping};
 
@@ -38,6 +38,22 @@ impl Cloud {
         Self {
             points,
             weights: None,
+        }
+    }
+
+    /// Row-major `coordinates` on `device`, in `f64` where it has that.
+    pub fn from_slices(
+        coordinates: &[f64],
+        dimension: usize,
+        weights: Option<&[f64]>,
+        device: &Device,
+    ) -> Self {
+        let tensor = |values: &[f64]| {
+            Tensor::<1>::from_data(TensorData::from(values), (device, finest(device)))
+        };
+        Self {
+            points: tensor(coordinates).reshape([-1, dimension as i64]),
+            weights: weights.map(tensor),
         }
     }
 
@@ -152,11 +168,19 @@ impl Loss {
                 .map_or(cloud, |weights| cloud.with_weights(weights))
         });
         let problem = Problem::new(x, y, self.cost)?;
-        Ok(if clouds[0].points.dtype() == burn::tensor::DType::F64 {
+        Ok(if clouds[0].points.dtype() == DType::F64 {
             problem.in_f64()
         } else {
             problem
         })
+    }
+}
+
+fn finest(device: &Device) -> DType {
+    if device.supports_dtype(DType::F64) {
+        DType::F64
+    } else {
+        DType::F32
     }
 }
 

@@ -5,7 +5,7 @@ use sobolev_core::transport::{
     self as core, Clouds, Factor, Geometry, Gradients, Kernel, Pair, Side, Vector,
 };
 
-use super::{Cloud, Cost, Distance, Error, Loss, first_order};
+use super::{Cloud, Cost, Distance, Error, Loss, finest, first_order};
 use crate::Value;
 
 /// A band has about this many coordinates of differences.
@@ -36,11 +36,7 @@ pub(super) fn evaluate(
     tracked: bool,
 ) -> Result<(Distance, Option<Tensor<1>>), Error> {
     let device = clouds[0].points.device();
-    let dtype = if device.supports_dtype(DType::F64) {
-        DType::F64
-    } else {
-        DType::F32
-    };
+    let dtype = finest(&device);
     // Both normalisations are ordinary operations, so burn differentiates them.
     let clouds = clouds.map(|Cloud { points, weights }| {
         let (mut points, count) = (points.clone().cast(dtype), points.dims()[0]);

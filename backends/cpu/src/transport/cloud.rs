@@ -37,6 +37,25 @@ impl<'a, T: Copy + Into<f64>> Cloud<'a, T> {
     }
 }
 
+impl<T> Cloud<'_, T> {
+    pub(super) fn numbers(&self) -> usize {
+        self.coordinates.len()
+    }
+}
+
+/// Runs two passes over about this many `numbers` each, side by side if that is worth a thread.
+pub(super) fn both<A: Send, B: Send>(
+    numbers: usize,
+    a: impl FnOnce() -> A + Send,
+    b: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    if numbers < 1 << 15 {
+        (a(), b())
+    } else {
+        rayon::join(a, b)
+    }
+}
+
 /// Checked weights, and their sum.
 pub(super) fn checked_weights<T: Copy + Into<f64>>(
     weights: Option<&[T]>,

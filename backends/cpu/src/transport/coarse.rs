@@ -12,6 +12,8 @@ use super::numbers::Numbers;
 /// A sample has one point in this many, so its iterations cost next to nothing.
 const THINNING: usize = 8;
 const MIN_POINTS: usize = 100;
+/// Above this, computing the costs once outweighs all the iterations that a guess would save.
+const MAX_DIMENSION: usize = 200;
 /// A sample stands for its cloud only while ε blurs over the gaps between its points. That holds
 /// down to the typical cost over this, and further for many points in low dimension.
 const RATIO: usize = 60;
@@ -29,7 +31,8 @@ pub(super) fn guess(
     tau: Option<f64>,
 ) -> Option<(Numbers, f64)> {
     let fewest = source.clouds[0].count().min(source.clouds[1].count()) / THINNING;
-    if fewest < MIN_POINTS || source.matrix.is_some() {
+    if fewest < MIN_POINTS || source.matrix.is_some() || source.clouds[0].dimension > MAX_DIMENSION
+    {
         return None;
     }
     let ordered = source.clouds.iter().all(|cloud| cloud.order.is_some());

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use pulp::Simd;
 use rayon::prelude::*;
 
-use super::cloud::{LOW_DIMENSION, Prepared, squared_norm};
+use super::cloud::{LOW_DIMENSION, Prepared, both, squared_norm};
 use crate::lanes::Lanes;
 use crate::matmul::Product;
 use crate::real::Real;
@@ -107,26 +107,33 @@ impl<'a, T: Real> Costs<'a, T> {
             ),
         };
         let depth = dimension + 2;
-        let mut x = vec![T::ZERO; rows.next_multiple_of(height) * depth];
-        source.placed(0, |index, point| {
-            let (coordinates, rest) = x[index * depth..][..depth].split_at_mut(dimension);
-            coordinates
-                .iter_mut()
-                .zip(point)
-                .for_each(|(target, x)| *target = T::of(*x));
-            rest.copy_from_slice(&[squared_norm(point), 1.0].map(T::of));
-        });
-        let mut y = vec![T::ZERO; columns * depth];
-        source.placed(1, |index, point| {
-            let panel = &mut y[index / PANEL * PANEL * depth..][..PANEL * depth];
-            let (coordinates, rest) = panel.as_chunks_mut::<PANEL>().0.split_at_mut(dimension);
-            coordinates
-                .iter_mut()
-                .zip(point)
-                .for_each(|(line, y)| line[index % PANEL] = T::of(-2.0 * y));
-            (rest[0][index % PANEL], rest[1][index % PANEL]) =
-                (T::of(1.0), T::of(squared_norm(point)));
-        });
+        let pack_rows = || {
+            let mut x = vec![T::ZERO; rows.next_multiple_of(height) * depth];
+            source.placed(0, |index, point| {
+                let (coordinates, rest) = x[index * depth..][..depth].split_at_mut(dimension);
+                coordinates
+                    .iter_mut()
+                    .zip(point)
+                    .for_each(|(target, x)| *target = T::of(*x));
+                rest.copy_from_slice(&[squared_norm(point), 1.0].map(T::of));
+            });
+            x
+        };
+        let pack_columns = || {
+            let mut y = vec![T::ZERO; columns * depth];
+            source.placed(1, |index, point| {
+                let panel = &mut y[index / PANEL * PANEL * depth..][..PANEL * depth];
+                let (coordinates, rest) = panel.as_chunks_mut::<PANEL>().0.split_at_mut(dimension);
+                coordinates
+                    .iter_mut()
+                    .zip(point)
+                    .for_each(|(line, y)| line[index % PANEL] = T::of(-2.0 * y));
+                (rest[0][index % PANEL], rest[1][index % PANEL]) =
+                    (T::of(1.0), T::of(squared_norm(point)));
+            });
+            y
+        };
+        let (x, y) = both(rows.min(columns) * depth, pack_rows, pack_columns);
         let expense = if dimension > LOW_DIMENSION {
             dimension
         } else {
@@ -270,10 +277,6 @@ impl<'a, T: Real> Costs<'a, T> {
 
 /// The squared distances from `ROWS` points to one `panel`, by differences.
 #[inline(always)]
-#[expect(
-    clippy::needless_range_loop,
-    reason = "constant ranges unroll into registers"
-)]
 fn differences<S: Simd, T: Real, const ROWS: usize>(
     simd: S,
     x: [&[T]; ROWS],

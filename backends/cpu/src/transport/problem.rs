@@ -9,7 +9,7 @@ use sobolev_core::transport::{
     Side, Stopping,
 };
 
-use super::cloud::{Prepared, checked_weights, finite, squared_norm};
+use super::cloud::{Prepared, both, checked_weights, finite, squared_norm};
 use super::costs::Source;
 use super::geometry::Paired;
 use super::numbers::Numbers;
@@ -75,11 +75,16 @@ pub struct Problem {
 
 impl Problem {
     /// Checks and copies the clouds.
-    pub fn new<T: Copy + Into<f64>>(x: Cloud<T>, y: Cloud<T>, cost: Cost) -> Result<Self, Error> {
+    pub fn new<T: Copy + Into<f64> + Sync>(
+        x: Cloud<T>,
+        y: Cloud<T>,
+        cost: Cost,
+    ) -> Result<Self, Error> {
         let power = cost.power().map_err(Error::Cost)?;
         let prepare =
             |cloud, side| Prepared::new(cloud, cost).map_err(|fault| Error::Cloud(side, fault));
-        let clouds = [prepare(x, Side::X)?, prepare(y, Side::Y)?];
+        let (x, y) = both(x.numbers(), || prepare(x, Side::X), || prepare(y, Side::Y));
+        let clouds = [x?, y?];
         if clouds[0].dimension != clouds[1].dimension {
             return Err(Error::Cost(Fault::Shape));
         }
@@ -235,14 +240,27 @@ impl Problem {
             f64::from(f32::EPSILON)
                 * match (distance.convergence, metric) {
                     (Some(solved), _) => solved.epsilon + typical / (points as f64).sqrt(),
-                    (None, Metric::Mmd { .. }) => 0.1,
+                    (None, Metric::Mmd { sigma }) => {
+                        0.1 * (typical / (2.0 * sigma * sigma)).max(1.0)
+                    }
                     (None, _) => 0.1 * typical,
                 }
+        };
+        // MMD is at most 2, unless rounding has ruined it.
+        let size = |distance: Distance| {
+            distance
+                .value
+                .abs()
+                .min(if matches!(metric, Metric::Mmd { .. }) {
+                    2.0
+                } else {
+                    f64::MAX
+                })
         };
         let can_refine = !self.double && !matches!(settings.stopping, Stopping::Budget(_));
         self.on_threads(|| match attempt(self.double) {
             Ok((distance, _))
-                if can_refine && distance.value.abs() < SMALL_VALUE * rounding(distance) =>
+                if can_refine && size(distance) < SMALL_VALUE * rounding(distance) =>
             {
                 attempt(true)
             }
