@@ -41,7 +41,7 @@ impl Cloud {
         }
     }
 
-    /// Row-major `coordinates` on `device`, in `f64` where it has that.
+    /// Row-major `coordinates` on `device`, in `f64` unless it is a GPU.
     pub fn from_slices(
         coordinates: &[f64],
         dimension: usize,
@@ -176,11 +176,13 @@ impl Loss {
     }
 }
 
+/// GPUs stay in `f32`: wgpu can report `f64` and yet get its exponentials wrong.
 fn finest(device: &Device) -> DType {
-    if device.supports_dtype(DType::F64) {
-        DType::F64
-    } else {
-        DType::F32
+    match device.clone().inner().as_dispatch() {
+        DispatchDevice::Flex(_) => DType::F64,
+        #[cfg(feature = "ndarray")]
+        DispatchDevice::NdArray(_) => DType::F64,
+        _ => DType::F32,
     }
 }
 
