@@ -36,6 +36,7 @@
 #![forbid(unsafe_code)]
 
 pub mod algebra;
+pub mod circle;
 mod classifier;
 mod constraint;
 pub mod fixed;

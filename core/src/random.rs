@@ -6,6 +6,8 @@
 
 use core::f32::consts::{FRAC_1_SQRT_2, FRAC_PI_2, LN_2};
 
+use crate::circle::sin_cos_near_zero;
+
 /// Names one stream of random numbers: a seed, narrowed by [`child`](Self::child) to a step, a
 /// purpose and so on.
 ///
@@ -81,9 +83,14 @@ impl Key {
     }
 
     /// Uniform on the integers below `count`.
+    #[inline(always)]
     pub fn below(self, sample: u32, element: u32, count: usize) -> usize {
-        let [low, high] = self.bits(sample, element).map(u128::from);
-        ((((high << 32) | low) * count as u128) >> 64) as usize
+        // The high half of the product of the bits and `count`, in parts that vectorise.
+        let [low, high] = self.bits(sample, element).map(u64::from);
+        let [small, large] = [count as u64 & 0xFFFF_FFFF, count as u64 >> 32];
+        let middle = high * small + ((low * small) >> 32);
+        let carried = low * large + (middle & 0xFFFF_FFFF);
+        (high * large + (middle >> 32) + (carried >> 32)) as usize
     }
 
     /// Elements `2·pair` and `2·pair + 1` of a standard normal sample (Box–Muller).
@@ -94,7 +101,7 @@ impl Key {
         let [radial, angular] = self.bits(sample, pair);
         let radius = sqrt(-2.0 * ln(open_unit(radial)));
         // An angle within ±45°, then two spare bits swap and negate it into any quadrant.
-        let (sin, cos) = sin_cos((open_unit(angular) - 0.5) * FRAC_PI_2);
+        let (sin, cos) = sin_cos_near_zero((open_unit(angular) - 0.5) * FRAC_PI_2);
         let radius = if angular & 1 == 0 { radius } else { -radius };
         let (x, y) = (radius * cos, radius * sin);
         if angular & 2 == 0 { [x, y] } else { [y, x] }
@@ -128,18 +135,24 @@ fn ln(x: f32) -> f32 {
     exponent as f32 * LN_2 + t * (2.0 + s * (2.0 / 3.0 + s * (2.0 / 5.0 + s * (2.0 / 7.0))))
 }
 
-/// Sine and cosine within ±π/4, by their series.
-#[inline(always)]
-fn sin_cos(x: f32) -> (f32, f32) {
-    let s = x * x;
-    let sin = x * (1.0 + s * (-1.0 / 6.0 + s * (1.0 / 120.0 + s * (-1.0 / 5040.0))));
-    let cos = 1.0 + s * (-0.5 + s * (1.0 / 24.0 + s * (-1.0 / 720.0 + s * (1.0 / 40320.0))));
-    (sin, cos)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn below_scales_the_bits_exactly() {
+        for (sample, count) in (0..400).zip(
+            [1, 7, u32::MAX as usize, usize::MAX / 3]
+                .into_iter()
+                .cycle(),
+        ) {
+            let [low, high] = Key::new(5).bits(sample, 1).map(u128::from);
+            assert_eq!(
+                Key::new(5).below(sample, 1, count) as u128,
+                ((high << 32 | low) * count as u128) >> 64
+            );
+        }
+    }
 
     #[test]
     fn threefry_gives_the_published_answers() {
@@ -162,15 +175,11 @@ mod tests {
     }
 
     #[test]
-    fn the_series_match_libm() {
+    fn the_logarithm_matches_libm() {
         for bits in (0..=u32::MAX).step_by(40_009).chain([u32::MAX]) {
             let u = open_unit(bits);
             assert!(u > 0.0 && u < 1.0);
             assert!((ln(u) / libm::logf(u) - 1.0).abs() < 1e-6, "ln {u}");
-            let angle = (u - 0.5) * FRAC_PI_2;
-            let (sin, cos) = sin_cos(angle);
-            assert!((sin - libm::sinf(angle)).abs() < 1e-6, "sin {angle}");
-            assert!((cos - libm::cosf(angle)).abs() < 1e-6, "cos {angle}");
         }
     }
 

@@ -3,11 +3,10 @@
 import argparse
 import itertools
 import json
-import statistics
-import time
 
 import torch
 from geomloss import SamplesLoss
+from timing import median_seconds, prepare
 from torch import Tensor, nn
 
 
@@ -18,7 +17,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--epsilon", type=float, required=True)
     parser.add_argument("--cost", choices=["fixed", "learned"], required=True)
     parser.add_argument("--pixels", action="store_true")
-    parser.add_argument("--layout", choices=["tensorized", "tensorized, scaling 0.1"])
+    parser.add_argument("--layout", choices=["tensorized", "tensorized, scaling 0.1"], required=True)
     return parser.parse_args()
 
 
@@ -29,9 +28,7 @@ def perceptron(widths: list[int]) -> nn.Sequential:
 
 def main() -> None:
     args = parse()
-    torch.manual_seed(0)
-    torch.set_num_threads(args.threads)
-    torch.set_flush_denormal(True)
+    prepare(args.threads)
     hidden, learned = [args.hidden] * 2, args.cost == "learned"
     generator = perceptron([args.latent, *hidden, args.dimension])
     generator.append(nn.Sigmoid() if args.pixels else nn.Identity())
@@ -67,12 +64,7 @@ def main() -> None:
         generator_adam.step()
         critic.requires_grad_(True)
 
-    seconds = []
-    for _ in range(args.steps):
-        started = time.perf_counter()
-        step()
-        seconds.append(time.perf_counter() - started)
-    print(json.dumps({"seconds_per_step": statistics.median(seconds)}))
+    print(json.dumps({"seconds_per_step": median_seconds(step, args.steps)}))
 
 
 if __name__ == "__main__":

@@ -2,8 +2,6 @@
 
 import argparse
 import json
-import statistics
-import timeit
 import tomllib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
+from timing import median_seconds, prepare
 from safetensors import safe_open
 from ssl_gan import LATENT, Critic, Generator, Loss, critic_value, no_dropout, random_dropout
 from torch import Tensor
@@ -99,10 +98,6 @@ def classifier(
     return classify
 
 
-def median_seconds(work: Callable[[], None], count: int) -> float:
-    return statistics.median(timeit.repeat(work, number=1, repeat=count))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path, help="the run whose networks and settings to use")
@@ -111,9 +106,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, required=True)
     parser.add_argument("--classify", type=Path, metavar="FOLDER")
     args = parser.parse_args()
-    torch.manual_seed(0)
-    torch.set_num_threads(args.threads)
-    torch.set_flush_denormal(True)
+    prepare(args.threads)
     with safe_open(args.run / "checkpoint.safetensors", "pt") as checkpoint:
         sizes = json.loads(checkpoint.metadata()["sobolev"])["model"]["architecture"]
     settings, layout = tomllib.loads((args.run / "config.toml").read_text()), LAYOUTS[args.layout]

@@ -3,12 +3,11 @@
 import argparse
 import itertools
 import json
-import statistics
-import time
 from collections.abc import Callable
 
 import torch
 from text_gan import Critic, Generator, Loss, Sizes, own_points
+from timing import median_seconds, prepare
 
 
 def parse() -> argparse.Namespace:
@@ -95,22 +94,9 @@ def captured(step: Callable[[], None]) -> Callable[[], None]:
     return replay
 
 
-def median_seconds(step: Callable[[], None], args: argparse.Namespace) -> float:
-    seconds = []
-    for _ in range(args.steps):
-        started = time.perf_counter()
-        step()
-        if args.device == "cuda":
-            torch.cuda.synchronize()
-        seconds.append(time.perf_counter() - started)
-    return statistics.median(seconds)
-
-
 def main() -> None:
     args = parse()
-    torch.manual_seed(0)
-    torch.set_num_threads(args.threads)
-    torch.set_flush_denormal(True)
+    prepare(args.threads)
     graphs = [False]
     if args.device == "cuda":
         torch.set_default_device("cuda")
@@ -118,7 +104,7 @@ def main() -> None:
         torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = True
         graphs.append(True)
     variants = {
-        layout + graph * ", CUDA graph": median_seconds(trainer(args, layout, graph), args)
+        layout + graph * ", CUDA graph": median_seconds(trainer(args, layout, graph), args.steps, args.device)
         for layout in args.layout
         for graph in graphs
     }

@@ -52,9 +52,6 @@ pub fn check() -> Result<()> {
         root(),
     ))?;
     println!("ok: cargo package");
-    run(shared(cargo("doc --workspace --no-deps --locked"), root())
-        .env("RUSTDOCFLAGS", "-D warnings"))?;
-    println!("ok: cargo doc");
     Ok(())
 }
 

@@ -25,6 +25,10 @@ Usage: cargo xtask COMMAND [ARGS]
   bench loss [FILTER]    The same race, with sobolev as a loss on burn's tensors
   bench python [FILTER]  The same race, through the Python package
   bench torch            Race its SamplesLoss against GeomLoss's
+  bench commands [FILTER]
+                         Time whole commands on three sizes of input, beside Python
+  bench functions [FILTER]
+                         The same for the Python package's functions
   bench study            Race the study sample-complexity against the same in POT
   bench power            Measure the power of `compare` beside energy and MMD
   gpu-check [--backend cuda|wgpu] [--no-peers]
@@ -45,22 +49,9 @@ fn main() -> Result<()> {
         .collect();
     match words[..] {
         [] | ["help" | "--help" | "-h"] => println!("{HELP}"),
-        ["bench", "text"] => bench::text::run("")?,
-        ["bench", "text", filter] => bench::text::run(filter)?,
-        ["bench", "ssl"] => bench::ssl::run("")?,
-        ["bench", "ssl", filter] => bench::ssl::run(filter)?,
-        ["bench", "generate"] => bench::generate::run("")?,
-        ["bench", "generate", filter] => bench::generate::run(filter)?,
-        ["bench", "sinkhorn"] => bench::sinkhorn("slices", "")?,
-        ["bench", "sinkhorn", filter] => bench::sinkhorn("slices", filter)?,
-        ["bench", "loss"] => bench::sinkhorn("cpu", "")?,
-        ["bench", "loss", filter] => bench::sinkhorn("cpu", filter)?,
+        ["bench", name] => bench::run(name, "")?,
+        ["bench", name, filter] => bench::run(name, filter)?,
         ["gpu-check", ..] => gpu::run(&words[1..])?,
-        ["bench", "study"] => bench::study()?,
-        ["bench", "power"] => bench::power()?,
-        ["bench", "python"] => bench::sinkhorn("python", "")?,
-        ["bench", "python", filter] => bench::sinkhorn("python", filter)?,
-        ["bench", "torch"] => bench::torch()?,
         ["test-python"] => package::test()?,
         ["install-check"] => install::check()?,
         ["lint"] => checks::lint()?,

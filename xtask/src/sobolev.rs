@@ -73,19 +73,41 @@ fn feature(arguments: &[OsString]) -> Option<&'static str> {
             .find(|pair| pair[0] == flag)
             .map(|pair| pair[1].to_owned())
     };
-    let in_file = |path: String| {
+    let in_file = |path: PathBuf| {
         let settings = std::fs::read_to_string(path).ok()?;
-        settings
+        let line = settings
             .lines()
-            .find(|line| line.trim_start().starts_with("backend"))
-            .map(str::to_owned)
+            .find(|line| line.trim_start().starts_with("backend"))?;
+        line.split(['"', '\'']).nth(1).map(str::to_owned)
+    };
+    let latest_run = || {
+        let (stem, runs) = (
+            words[0].strip_prefix("train-")?.to_owned() + "-",
+            std::fs::read_dir("runs").ok()?,
+        );
+        let number = |run: &std::fs::DirEntry| {
+            run.file_name()
+                .to_str()?
+                .strip_prefix(&stem)?
+                .parse::<u32>()
+                .ok()
+        };
+        runs.flatten()
+            .filter_map(|run| Some((number(&run)?, run.path())))
+            .max()
+            .map(|(_, path)| path)
+    };
+    let resumed = || {
+        value("--out")
+            .map(PathBuf::from)
+            .or_else(|| latest_run().filter(|_| words.contains(&"--resume")))
     };
     let named = value("--backend")
-        .or_else(|| in_file(value("--config")?))
-        .or_else(|| in_file(value("--out")? + "/config.toml"))?;
+        .or_else(|| in_file(value("--config")?.into()))
+        .or_else(|| in_file(resumed()?.join("config.toml")))?;
     OPTIONAL_BACKENDS
         .into_iter()
-        .find(|backend| named.contains(backend))
+        .find(|backend| named == *backend)
 }
 
 #[cfg(test)]

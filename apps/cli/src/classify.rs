@@ -1,15 +1,16 @@
 //! `sobolev classify`.
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::ensure;
 use sobolev_burn::{Backend, with_threads};
 use sobolev_images::image_files;
+use sobolev_run::tell;
 use sobolev_ssl::Classifier;
 
-use crate::output::{Output, Progress, inert, plain};
+use crate::output::{Output, inert, is_closed_pipe};
+use crate::progress::Progress;
 
 /// The files between two looks at the progress.
 const CHUNK: usize = 1_024;
@@ -60,9 +61,9 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         .iter()
         .map(PathBuf::as_path)
         .chain([classifier.path()]);
-    let output = out.map(|path| Output::new(&path, inputs)).transpose()?;
+    let output = Output::new(out.as_deref(), inputs)?;
 
-    let (mut table, mut broken) = (csv::Writer::from_writer(Vec::new()), 0);
+    let (mut table, mut broken) = (output.table_format()?.from_writer(Vec::new()), 0);
     table.write_record(["file", "class", "probability"])?;
     with_threads(threads.into(), || {
         let progress = Progress::new();
@@ -88,10 +89,14 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         anyhow::Ok(())
     })??;
     // One broken image must not cost the other results.
-    match output {
-        _ if broken == files.len() => {}
-        Some(output) => output.write(&table.into_inner()?)?,
-        None => io::stdout().write_all(&table.into_inner()?)?,
+    if broken < files.len() {
+        output.write(&table.into_inner()?).or_else(|error| {
+            if is_closed_pipe(&error) {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        })?;
     }
     ensure!(
         broken == 0,
@@ -99,10 +104,6 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         files.len()
     );
     Ok(ExitCode::SUCCESS)
-}
-
-fn tell(message: &str) {
-    let _ = writeln!(io::stderr(), "{}", plain(message));
 }
 
 /// `./` keeps a name from being a formula, and still leads to the file.

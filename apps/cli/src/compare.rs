@@ -6,9 +6,10 @@ use std::process::ExitCode;
 
 use anyhow::ensure;
 use sobolev_divergence::{CompareOptions, Comparison, Metric, Paired, compare};
+use sobolev_run::plain;
 
-use crate::distance::short;
-use crate::output::{Progress, plain};
+use crate::output::{is_closed_pipe, short};
+use crate::progress::Progress;
 use crate::tables::{Inputs, mention};
 
 /// Apart from 1 for an error and 2 for wrong arguments, so that a pipeline can tell them apart.
@@ -105,10 +106,13 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
             describe(&found)
         }
     );
-    if fail_above.is_some_and(|size| found.p_value <= alpha && found.value > size) {
-        return Ok(ExitCode::from(DIFFERENT));
+    match printed.map_err(Into::into) {
+        Err(error) if !is_closed_pipe(&error) => Err(error),
+        _ if fail_above.is_some_and(|size| found.p_value <= alpha && found.value > size) => {
+            Ok(ExitCode::from(DIFFERENT))
+        }
+        _ => Ok(ExitCode::SUCCESS),
     }
-    Ok(printed.map(|()| ExitCode::SUCCESS)?)
 }
 
 fn describe(found: &Comparison) -> String {

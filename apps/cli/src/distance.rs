@@ -8,7 +8,8 @@ use sobolev_burn::Backend;
 use sobolev_burn::transport::distance_on;
 use sobolev_divergence::{DistanceOptions, Measurement, Metric, Paired, distance_by};
 
-use crate::output::Progress;
+use crate::output::short;
+use crate::progress::Progress;
 use crate::tables::{Inputs, Transport, mention};
 
 /// Measure how far apart two sets of points are
@@ -107,9 +108,4 @@ fn describe(found: Measurement) -> String {
         format!("  ({details})")
     };
     format!("{} {}{details}", found.metric, short(found.value))
-}
-
-/// Seven significant digits.
-pub fn short(value: f64) -> String {
-    format!("{:?}", format!("{value:.6e}").parse().unwrap_or(value))
 }

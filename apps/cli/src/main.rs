@@ -7,6 +7,7 @@ mod devices;
 mod distance;
 mod interrupt;
 mod output;
+mod progress;
 mod sample;
 mod study;
 mod tables;
@@ -16,7 +17,6 @@ mod train_text;
 mod training;
 mod transport;
 
-use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -28,7 +28,15 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Measures how two distributions differ, and trains models with those measures.
 #[derive(Parser)]
-#[command(name = "sobolev", version)]
+#[command(
+    name = "sobolev",
+    version,
+    after_help = "\
+Examples:
+  sobolev compare before.csv after.csv
+  sobolev train-text
+  sobolev help distance"
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -64,14 +72,13 @@ fn main() -> ExitCode {
         Command::Devices(arguments) => devices::run(arguments),
     };
     result.unwrap_or_else(|error| {
-        // A reader such as `head` that has seen enough is no failure.
-        if error
-            .downcast_ref::<io::Error>()
-            .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
-        {
+        if output::is_closed_pipe(&error) {
             return ExitCode::SUCCESS;
         }
-        let _ = writeln!(io::stderr(), "error: {error}");
+        // Messages quote the user's files, and some have several lines.
+        format!("error: {error}")
+            .lines()
+            .for_each(sobolev_run::tell);
         ExitCode::FAILURE
     })
 }

@@ -1,20 +1,40 @@
-//! What commands show and write: progress, whole files, and users' text made harmless.
+//! Where results go, and in what form.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, bail};
-use indicatif::{ProgressBar, ProgressFinish};
-use sobolev_cpu::transport::Convergence;
+use anyhow::{Result, bail};
+use sobolev_run::{Error, files};
 
-/// A file that is replaced whole or not at all.
-pub struct Output(PathBuf);
+/// A table under such a name would not open, or would replace something else.
+const NO_TABLES: [&str; 13] = [
+    "gz",
+    "html",
+    "jpeg",
+    "jpg",
+    "json",
+    "jsonl",
+    "npy",
+    "parquet",
+    "png",
+    "safetensors",
+    "toml",
+    "xls",
+    "xlsx",
+];
+
+/// A file that is replaced whole or not at all, or else stdout.
+pub struct Output(Option<PathBuf>);
 
 impl Output {
     /// Makes ready to write `path`, so that a bad one is refused before the work and not after it.
-    pub fn new<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<Self> {
+    pub fn new<'a>(
+        path: Option<&Path>,
+        inputs: impl IntoIterator<Item = &'a Path>,
+    ) -> Result<Self> {
+        let Some(path) = path else {
+            return Ok(Self(None));
+        };
         let is_input = |target: PathBuf| {
             inputs
                 .into_iter()
@@ -28,19 +48,30 @@ impl Output {
         } else if path.exists() && !path.is_file() {
             bail!("{} is not an ordinary file", path.display());
         }
-        let output = Self(path.to_owned());
-        output.temporary().map_err(|cause| output.error(cause))?;
-        Ok(output)
+        files::check_replaceable(path)?;
+        Ok(Self(Some(path.to_owned())))
     }
 
-    fn temporary(&self) -> io::Result<tempfile::NamedTempFile> {
-        let folder = std::path::absolute(&self.0)?.with_file_name("");
-        // Made as any other file is, and not readable by its owner alone.
-        tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))
+    pub fn has_extension(&self, wanted: &str) -> bool {
+        self.0
+            .as_deref()
+            .is_some_and(|path| has_extension(path, wanted))
     }
 
-    fn error(&self, cause: io::Error) -> anyhow::Error {
-        anyhow!("cannot write {}: {cause}", self.0.display())
+    /// How a table is written here: as TSV if the file is called so, and otherwise as CSV.
+    pub fn table_format(&self) -> Result<csv::WriterBuilder> {
+        if let Some(extension) = NO_TABLES.into_iter().find(|name| self.has_extension(name)) {
+            bail!(
+                "the output is a table of text, and cannot be written as .{extension}: choose .csv or .tsv"
+            );
+        }
+        let mut format = csv::WriterBuilder::new();
+        format.delimiter(if self.has_extension("tsv") {
+            b'\t'
+        } else {
+            b','
+        });
+        Ok(format)
     }
 
     pub fn write(&self, contents: &[u8]) -> Result<()> {
@@ -49,21 +80,34 @@ impl Output {
 
     /// Writes what `produce` passes on piece by piece.
     pub fn write_with(&self, produce: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-        let attempt = || {
-            let mut buffered = io::BufWriter::new(self.temporary()?);
+        let buffered = |target: &mut dyn Write| {
+            let mut buffered = io::BufWriter::with_capacity(1 << 16, target);
             produce(&mut buffered)?;
-            let file = buffered
-                .into_inner()
-                .map_err(io::IntoInnerError::into_error)?;
-            file.as_file().sync_all()?;
-            Ok::<_, anyhow::Error>(file.persist(&self.0).map(drop).map_err(io::Error::from)?)
+            anyhow::Ok(buffered.flush()?)
         };
-        attempt().map_err(|cause| {
-            cause
-                .downcast()
-                .map_or_else(|other| other, |cause| self.error(cause))
-        })
+        let Some(path) = &self.0 else {
+            return buffered(&mut io::stdout().lock());
+        };
+        let located = |error: anyhow::Error| {
+            error.downcast().map_or_else(
+                |other| other,
+                |cause| Error::io("write", path)(cause).into(),
+            )
+        };
+        files::replace(path, |file| buffered(file).map_err(located))
     }
+}
+
+pub fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+/// A reader such as `head` that has seen enough is no failure.
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 /// Text that a spreadsheet would run as a formula gets the quote that keeps it text.
@@ -73,53 +117,7 @@ pub fn inert(text: &str) -> String {
     format!("{}{text}", if formula { "'" } else { "" })
 }
 
-/// Names come from the user's files, which must not drive the terminal.
-pub fn plain(text: &str) -> String {
-    text.replace(char::is_control, " ")
-}
-
-/// A status line on stderr, for work that turns out to be long.
-pub struct Progress {
-    spinner: ProgressBar,
-    due: Mutex<Instant>,
-}
-
-impl Progress {
-    pub fn new() -> Self {
-        let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
-        Self {
-            spinner,
-            due: Mutex::new(Instant::now() + Duration::from_secs(1)),
-        }
-    }
-
-    pub fn show(&self, message: impl FnOnce() -> String) {
-        let Some(mut due) = self
-            .due
-            .try_lock()
-            .ok()
-            .filter(|due| **due <= Instant::now())
-        else {
-            return;
-        };
-        if self.spinner.is_hidden() {
-            let _ = writeln!(io::stderr(), "{}", message());
-            *due = Instant::now() + Duration::from_secs(5);
-        } else {
-            self.spinner.set_message(message());
-        }
-    }
-
-    pub fn solving(
-        &self,
-        Convergence {
-            epsilon,
-            iterations,
-            residual,
-        }: Convergence,
-    ) {
-        self.show(|| {
-            format!("iteration {iterations}: residual {residual:.1e} at ε = {epsilon:.3e}")
-        });
-    }
+/// Seven significant digits.
+pub fn short(value: f64) -> String {
+    format!("{:?}", format!("{value:.6e}").parse().unwrap_or(value))
 }

@@ -1,18 +1,22 @@
 //! `sobolev sample`.
 
-use std::io::{self, BufWriter, Write};
+use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
-use sobolev_burn::{Backend, with_threads};
+use rayon::prelude::*;
+use sobolev_burn::{Backend, in_burst, with_threads};
 use sobolev_generate::{Cell, Form};
-use sobolev_run::Checkpoint;
+use sobolev_run::{Checkpoint, Error};
 
-use crate::output::{Output, inert};
+use crate::output::{Output, has_extension, inert};
 
 /// The most images in one PNG file.
 const GRID_IMAGES: usize = 10_000;
+/// The threads turn about this many values into text or files at a time.
+const BATCH_VALUES: usize = 1 << 16;
 
 /// Generate lines, table rows or images from a trained run
 #[derive(clap::Args)]
@@ -57,21 +61,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 }
 
 impl Arguments {
-    fn has_extension(&self, wanted: &str) -> bool {
-        let extension = self.out.as_deref().and_then(Path::extension);
-        extension.is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
-    }
-
-    fn write(
-        &self,
-        checkpoint: &Checkpoint,
-        produce: impl FnOnce(&mut dyn Write) -> Result<()>,
-    ) -> Result<()> {
-        let Some(path) = &self.out else {
-            let mut stdout = BufWriter::new(io::stdout().lock());
-            produce(&mut stdout)?;
-            return Ok(stdout.flush()?);
-        };
+    fn output(&self, checkpoint: &Checkpoint) -> Result<Output> {
         let run = checkpoint.path().with_file_name("");
         let mut kept = sobolev_run::settings::data_of(&run);
         kept.extend([
@@ -79,118 +69,134 @@ impl Arguments {
             run.join("config.toml"),
             run.join("metrics.jsonl"),
         ]);
-        Output::new(path, kept.iter().map(PathBuf::as_path))?.write_with(produce)
+        Output::new(self.out.as_deref(), kept.iter().map(PathBuf::as_path))
     }
 
     fn lines(&self, checkpoint: &Checkpoint) -> Result<()> {
-        let sampler = sobolev_text::Sampler::of(checkpoint, self.backend)?;
+        let (sampler, output) = (
+            sobolev_text::Sampler::of(checkpoint, self.backend)?,
+            self.output(checkpoint)?,
+        );
         ensure!(
-            !self.has_extension("png"),
+            !output.has_extension("png"),
             "this run generates text, not images"
         );
-        self.write(checkpoint, |output| {
-            sampler
-                .lines(self.seed)
-                .take(self.count)
-                .try_for_each(|line| Ok(writeln!(output, "{}", line?)?))
+        let mut lines = sampler.lines(self.seed).take(self.count);
+        output.write_with(|output| {
+            in_burst(|| lines.try_for_each(|line| Ok(writeln!(output, "{}", line?)?)))
         })
     }
 
     fn rows(&self, checkpoint: &Checkpoint) -> Result<()> {
         let sampler = sobolev_generate::Sampler::of(checkpoint, self.backend)?;
-        let (form, rows) = (sampler.form(), sampler.rows(self.seed).take(self.count));
+        let (form, mut rows) = (sampler.form(), sampler.rows(self.seed).take(self.count));
+        let size = BATCH_VALUES.div_ceil(form.values());
+        let batches = std::iter::from_fn(|| {
+            let batch: Result<Vec<_>, _> = in_burst(|| rows.by_ref().take(size).collect());
+            Some(batch.map(|rows| rows.concat()).map_err(anyhow::Error::from))
+                .filter(|batch| !batch.as_ref().is_ok_and(Vec::is_empty))
+        });
+        let is_folder = |path: &Path| {
+            path.extension().is_none()
+                || path.is_dir()
+                || path.to_string_lossy().ends_with(std::path::is_separator)
+        };
         match (form, &self.out) {
-            (Form::Images(_), _) if self.has_extension("png") => {
+            (Form::Images(_), Some(path)) if has_extension(path, "png") => {
                 ensure!(
                     (1..=GRID_IMAGES).contains(&self.count),
                     "a grid holds 1 to {GRID_IMAGES} images: give --out a folder"
                 );
+                let output = self.output(checkpoint)?;
                 let images = form
-                    .images(&rows.collect::<Result<Vec<_>, _>>()?.concat())
+                    .images(&batches.collect::<Result<Vec<_>>>()?.concat())
                     .expect("they are images");
-                self.write(checkpoint, |output| {
-                    Ok(output.write_all(&images.grid((self.count - 1).isqrt() + 1))?)
-                })
+                output.write(&images.grid((self.count - 1).isqrt() + 1))
             }
-            (Form::Images(_), Some(folder))
-                if folder.extension().is_none()
-                    || folder.is_dir()
-                    || folder.to_string_lossy().ends_with(std::path::is_separator) =>
-            {
-                std::fs::create_dir_all(folder)
-                    .map_err(sobolev_run::Error::io("create", folder))?;
-                ensure!(
-                    folder.read_dir()?.next().is_none(),
-                    "{} already holds files: choose another --out",
-                    folder.display()
-                );
-                rows.zip(1..).try_for_each(|(row, number): (_, usize)| {
-                    let image = form.images(&row?).expect("it is an image");
-                    Output::new(&folder.join(format!("{number:06}.png")), [])?.write(&image.png(0))
-                })
+            (Form::Images(_), Some(folder)) if is_folder(folder) => {
+                write_pictures(form, batches, folder)
             }
             _ => {
-                let is_text = ["csv", "tsv", "txt"]
-                    .iter()
-                    .any(|name| self.has_extension(name));
-                if let Some(name) = self
-                    .out
-                    .as_deref()
-                    .and_then(Path::extension)
-                    .filter(|_| !is_text)
-                {
-                    bail!(
-                        "these samples cannot be written as .{}: choose .csv or .tsv",
-                        name.display()
-                    );
-                }
-                let delimiter = if self.has_extension("tsv") {
-                    b'\t'
-                } else {
-                    b','
-                };
-                self.write(checkpoint, |output| {
-                    write_table(form, rows, delimiter, output)
-                })
+                let output = self.output(checkpoint)?;
+                let format = output.table_format()?;
+                output.write_with(|output| write_table(form, batches, &format, output))
             }
         }
     }
 }
 
+/// Each file appears whole. Waiting for the disk after each would take ten times as long.
+fn write_pictures(
+    form: &Form,
+    batches: impl Iterator<Item = Result<Vec<f64>>>,
+    folder: &Path,
+) -> Result<()> {
+    fs::create_dir_all(folder).map_err(Error::io("create", folder))?;
+    ensure!(
+        folder.read_dir()?.next().is_none(),
+        "{} already holds files: choose another --out",
+        folder.display()
+    );
+    let mut written = 0;
+    for batch in batches {
+        let (batch, partial) = (batch?, folder.join(".partial"));
+        let (images, count) = (
+            form.images(&batch).expect("they are images"),
+            batch.len() / form.values(),
+        );
+        for png in (0..count)
+            .into_par_iter()
+            .map(|index| images.png(index))
+            .collect::<Vec<_>>()
+        {
+            written += 1;
+            let path = folder.join(format!("{written:06}.png"));
+            let attempt = fs::write(&partial, png).and_then(|()| fs::rename(&partial, &path));
+            attempt
+                .inspect_err(|_| drop(fs::remove_file(&partial)))
+                .map_err(Error::io("write", &path))?;
+        }
+    }
+    Ok(())
+}
+
 fn write_table(
     form: &Form,
-    rows: impl Iterator<Item = Result<Vec<f64>, sobolev_generate::Error>>,
-    delimiter: u8,
+    batches: impl Iterator<Item = Result<Vec<f64>>>,
+    format: &csv::WriterBuilder,
     output: &mut dyn Write,
 ) -> Result<()> {
-    let mut table = csv::WriterBuilder::new()
-        .delimiter(delimiter)
-        .from_writer(output);
-    // A closed pipe must keep its own kind of error.
-    let mut write = |cells: &mut dyn Iterator<Item = String>| {
-        table
-            .write_record(cells)
-            .map_err(|error| match error.into_kind() {
-                csv::ErrorKind::Io(error) => error,
-                other => io::Error::other(format!("{other:?}")),
-            })
-    };
     if let Form::Table {
         columns,
         has_header: true,
     } = form
     {
-        write(&mut columns.iter().map(|column| inert(&column.name)))?;
+        let mut header = format.from_writer(Vec::new());
+        header.write_record(columns.iter().map(|column| inert(&column.name)))?;
+        output.write_all(&header.into_inner()?)?;
     }
-    for row in rows {
-        let cell = |(index, value): (usize, f64)| match form {
-            Form::Images(_) => (value as u8).to_string(),
-            Form::Table { columns, .. } => match columns[index].cell(value) {
-                Cell::Number(number) => number,
-                Cell::Text(text) => inert(text),
-            },
-        };
-        write(&mut row?.into_iter().enumerate().map(cell))?;
+    let cell = |(index, value): (usize, &f64)| match form {
+        Form::Images(_) => (*value as u8).to_string(),
+        Form::Table { columns, .. } => match columns[index].cell(*value) {
+            Cell::Number(number) => number,
+            Cell::Text(text) => inert(text),
+        },
+    };
+    let text = |rows: &[f64]| {
+        let mut table = format.from_writer(Vec::new());
+        for row in rows.chunks(form.values()) {
+            table.write_record(row.iter().enumerate().map(cell))?;
+        }
+        anyhow::Ok(table.into_inner()?)
+    };
+    for batch in batches {
+        let parts: Vec<_> = batch?
+            .par_chunks(4_096_usize.next_multiple_of(form.values()))
+            .map(text)
+            .collect();
+        parts
+            .into_iter()
+            .try_for_each(|part| anyhow::Ok(output.write_all(&part?)?))?;
     }
-    Ok(table.flush()?)
+    Ok(())
 }

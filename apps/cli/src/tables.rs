@@ -1,12 +1,11 @@
 //! What the commands on two tables share: their inputs and options.
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use sobolev_divergence::{Columns, DistanceOptions, Table, left_out_note};
 
-use crate::output::{Output, plain};
+use crate::output::Output;
 
 #[derive(clap::Args)]
 pub struct Inputs {
@@ -27,12 +26,10 @@ pub struct Inputs {
 
 impl Inputs {
     pub fn read(&self, weights: Option<String>, codes: &[String]) -> Result<([Table; 2], Columns)> {
-        let tables = [
-            Table::read_with_codes(&self.a, self.header, codes)?,
-            Table::read_with_codes(&self.b, self.header, codes)?,
-        ];
+        let read = |path| Table::read_with_codes(path, self.header, codes);
+        let (a, b) = rayon::join(|| read(&self.a), || read(&self.b));
         Ok((
-            tables,
+            [a?, b?],
             Columns {
                 only: self.columns.clone(),
                 weights,
@@ -41,7 +38,7 @@ impl Inputs {
     }
 
     pub fn output(&self, path: &Path) -> Result<Output> {
-        Output::new(path, [&*self.a, &*self.b])
+        Output::new(Some(path), [&*self.a, &*self.b])
     }
 }
 
@@ -98,7 +95,7 @@ impl Transport {
 /// Says on stderr which columns are not used, and anything else worth knowing.
 pub fn mention(left_out: &[(String, &str)], notes: &[String]) {
     let left_out = left_out.iter().map(left_out_note);
-    for note in left_out.chain(notes.iter().cloned()) {
-        let _ = writeln!(io::stderr(), "{}", plain(&note));
-    }
+    left_out
+        .chain(notes.iter().cloned())
+        .for_each(|note| sobolev_run::tell(&note));
 }

@@ -8,13 +8,13 @@ use std::sync::atomic::AtomicBool;
 use serde::Serialize;
 use sobolev_run::settings::{self, RunSettings};
 use sobolev_run::team::{self, Sharing::Batches};
-use sobolev_run::{Observer, RunFolder, Start};
+use sobolev_run::{Checkpoint, Observer, RunFolder, Start};
 
 use crate::interrupt::{INTERRUPTED, Interruptible};
 
 #[derive(clap::Args)]
 pub struct Run {
-    /// A TOML file of settings. Its keys are the flags' names, with _ for -
+    /// A TOML file of settings. Its keys are the flags' names, with _ for -, but for out, resume and json
     #[arg(long, value_name = "FILE.toml")]
     config: Option<PathBuf>,
     /// The run folder, which must be new or empty [default: the next numbered one in runs/]
@@ -94,6 +94,16 @@ impl Run {
         let out = self
             .out
             .unwrap_or_else(|| RunFolder::numbered(&Path::new("runs").join(kind), start));
+        if let Ok(stored) = Checkpoint::read(&out)
+            && self.resume
+            && stored.kind() != kind
+        {
+            anyhow::bail!(
+                "{} is a run of train-{}: resume it with that command",
+                out.display(),
+                stored.kind()
+            );
+        }
         let settings = settings::layered(
             self.resume.then_some(&out),
             self.config.as_deref(),

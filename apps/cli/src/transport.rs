@@ -4,11 +4,10 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::ensure;
 use sobolev_divergence::Paired;
 
-use crate::distance::short;
-use crate::output::{Progress, inert};
+use crate::output::{inert, short};
+use crate::progress::Progress;
 use crate::tables::{Inputs, Transport, mention};
 
 /// Move the first file's points onto the second's, or match them
@@ -40,18 +39,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         matches,
         transport,
     } = arguments;
-    let has_extension = |extension| {
-        out.extension()
-            .is_some_and(|own| own.eq_ignore_ascii_case(extension))
-    };
-    ensure!(
-        !has_extension("npy"),
-        "the output is text: call it .csv or .tsv"
-    );
     let (options, output) = (transport.options(), inputs.output(&out)?);
-    let mut table = csv::WriterBuilder::new()
-        .delimiter(if has_extension("tsv") { b'\t' } else { b',' })
-        .from_writer(Vec::new());
+    let mut table = output.table_format()?.from_writer(Vec::new());
     let reached = sobolev_cpu::with_threads(inputs.threads.into(), || {
         let (tables, columns) = inputs.read(transport.weights, &[])?;
         let paired = Paired::numeric(tables, &columns)?;

@@ -1,5 +1,7 @@
 //! Which of a table's columns are used.
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::table::Column;
 use crate::{Error, Table};
 
@@ -90,10 +92,15 @@ pub(crate) fn key(column: &Column) -> String {
 }
 
 fn fold(name: &str) -> String {
-    name.to_lowercase()
-        .split_whitespace()
-        .collect::<Vec<_>>()
+    canonical(&name.to_lowercase())
+}
+
+/// Text that looks the same is the same, however its accents and spaces were saved.
+pub(crate) fn canonical(text: &str) -> String {
+    Vec::from_iter(text.split_whitespace())
         .join(" ")
+        .nfc()
+        .collect()
 }
 
 pub(crate) fn find(table: &Table, name: &str) -> Result<usize, Error> {
@@ -161,6 +168,28 @@ fn is_date(column: &Column) -> bool {
         .levels
         .as_ref()
         .is_some_and(|levels| levels.iter().all(date))
+}
+
+/// The same for dates such as 31.12.2026, 12/31/26 and 2026/12/31, unless they are declared as codes.
+pub(crate) fn is_local_date(column: &Column) -> bool {
+    let date = |text: &String| {
+        let parts: Option<Vec<u16>> = text.split(' ').next().and_then(|day| {
+            day.split(['.', '/', '-'])
+                .map(|part| part.parse().ok())
+                .collect()
+        });
+        let is_day = |a: u16, b: u16| (1..=12).contains(&a.min(b)) && a.max(b) <= 31;
+        match parts.as_deref() {
+            Some(&[1900..2100, a, b] | &[a, b, 1900..2100]) => is_day(a, b),
+            Some(&[a, b, ..100]) => is_day(a, b) && text.contains('/'),
+            _ => false,
+        }
+    };
+    !column.declared
+        && column
+            .levels
+            .as_ref()
+            .is_some_and(|levels| levels.iter().all(date))
 }
 
 fn counts_up(column: &Column) -> bool {

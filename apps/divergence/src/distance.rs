@@ -1,202 +1,15 @@
 //! One distance between two tables.
 
-use std::fmt;
-use std::str::FromStr;
 use std::time::Instant;
 
 use faer::MatRef;
 use serde::Serialize;
 use sobolev_core::random::Key;
 use sobolev_core::transport::line;
-use sobolev_cpu::transport::{self, Cloud, Convergence, Cost, Settings, Stopping};
+use sobolev_cpu::transport::{self, Cloud, Convergence, Side};
 
-use crate::{Error, Paired, features};
-
-/// The distances by name. The first six are [`transport::Metric`]'s.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-#[expect(missing_docs, reason = "the core defines the first six")]
-pub enum Metric {
-    #[default]
-    Sinkhorn,
-    SinkhornSharp,
-    Entropic,
-    TransportCost,
-    Energy,
-    Mmd,
-    /// Wₚᵖ, exactly, for one column.
-    Wasserstein,
-    /// ∫(F − G)², exactly, for one column.
-    Cramer,
-    /// The Sobolev IPM on random features.
-    Sobolev,
-    /// The Fisher IPM on random features.
-    Fisher,
-}
-
-impl Metric {
-    /// Every metric.
-    pub const ALL: [Self; 10] = [
-        Self::Sinkhorn,
-        Self::SinkhornSharp,
-        Self::Entropic,
-        Self::TransportCost,
-        Self::Energy,
-        Self::Mmd,
-        Self::Wasserstein,
-        Self::Cramer,
-        Self::Sobolev,
-        Self::Fisher,
-    ];
-
-    /// The kernels' metric, if it is one of theirs. Only MMD uses `sigma`.
-    pub fn on_kernels(self, sigma: f64) -> Option<transport::Metric> {
-        Some(match self {
-            Self::Sinkhorn => transport::Metric::Sinkhorn,
-            Self::SinkhornSharp => transport::Metric::SinkhornSharp,
-            Self::Entropic => transport::Metric::Entropic,
-            Self::TransportCost => transport::Metric::TransportCost,
-            Self::Energy => transport::Metric::Energy,
-            Self::Mmd => transport::Metric::Mmd { sigma },
-            Self::Wasserstein | Self::Cramer | Self::Sobolev | Self::Fisher => return None,
-        })
-    }
-
-    fn name(self) -> &'static str {
-        [
-            "sinkhorn",
-            "sinkhorn-sharp",
-            "entropic",
-            "transport-cost",
-            "energy",
-            "mmd",
-            "wasserstein",
-            "cramer",
-            "sobolev",
-            "fisher",
-        ][self as usize]
-    }
-
-    pub(crate) fn default_power(self) -> f64 {
-        if self == Self::Energy { 1.0 } else { 2.0 }
-    }
-}
-
-impl fmt::Display for Metric {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(self.name())
-    }
-}
-
-impl FromStr for Metric {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        let known = Self::ALL
-            .into_iter()
-            .find(|metric| metric.name().eq_ignore_ascii_case(name));
-        known.ok_or_else(|| {
-            Error::Mismatch(format!(
-                "choose one of {}",
-                Self::ALL.map(Self::name).join(", ")
-            ))
-        })
-    }
-}
-
-/// What to measure. `None` is the default, and an option that the metric has no use for is an error.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct DistanceOptions {
-    /// The metric.
-    pub metric: Metric,
-    /// The power of the distance: 1 for energy and 2 otherwise.
-    pub p: Option<f64>,
-    /// Whether the cost is 1 − cos(x, y) instead.
-    pub cosine: bool,
-    /// ε: a twentieth of the typical cost.
-    pub epsilon: Option<f64>,
-    /// τ, for unbalanced transport.
-    pub tau: Option<f64>,
-    /// The residual to reach.
-    pub tolerance: Option<f64>,
-    /// The most iterations for one solve.
-    pub max_iterations: Option<usize>,
-    /// The Gaussian kernel's width: the median pooled distance.
-    pub sigma: Option<f64>,
-    /// The source of random features: 0.
-    pub seed: Option<u64>,
-}
-
-impl DistanceOptions {
-    /// The cost, once the options are known to suit the metric.
-    pub fn cost(self) -> Result<Cost, Error> {
-        use Metric::{
-            Energy, Entropic, Fisher, Mmd, Sinkhorn, SinkhornSharp, Sobolev, TransportCost,
-            Wasserstein,
-        };
-        let solved = matches!(
-            self.metric,
-            Sinkhorn | SinkhornSharp | Entropic | TransportCost
-        );
-        let options = [
-            (
-                "--p",
-                self.p.is_some(),
-                solved || matches!(self.metric, Energy | Wasserstein),
-            ),
-            ("--cosine", self.cosine, solved),
-            ("--epsilon", self.epsilon.is_some(), solved),
-            ("--tau", self.tau.is_some(), solved),
-            ("--tolerance", self.tolerance.is_some(), solved),
-            ("--max-iterations", self.max_iterations.is_some(), solved),
-            (
-                "--sigma",
-                self.sigma.is_some(),
-                matches!(self.metric, Mmd | Sobolev | Fisher),
-            ),
-            (
-                "--seed",
-                self.seed.is_some(),
-                matches!(self.metric, Sobolev | Fisher),
-            ),
-        ];
-        if let Some((name, ..)) = options.into_iter().find(|(_, given, used)| *given && !used) {
-            return Err(Error::Mismatch(format!(
-                "{name} has no meaning for the metric {}",
-                self.metric
-            )));
-        } else if self
-            .sigma
-            .is_some_and(|sigma| !(sigma > 0.0 && sigma.is_finite()))
-        {
-            return Err(Error::Mismatch(
-                "sigma must be a positive number".to_owned(),
-            ));
-        }
-        let cost = match (self.cosine, self.p) {
-            (true, Some(_)) => {
-                return Err(Error::Mismatch("give --p or --cosine, not both".to_owned()));
-            }
-            (true, None) => Cost::Cosine,
-            (false, p) => Cost::Power(p.unwrap_or(self.metric.default_power())),
-        };
-        Ok(cost.power().map(|_| cost).map_err(transport::Error::Cost)?)
-    }
-
-    /// The solver's settings.
-    pub fn settings(self) -> Settings {
-        let max_iterations = self.max_iterations.unwrap_or(Stopping::MAX_ITERATIONS);
-        let stopping = Stopping::Converged {
-            tolerance: self.tolerance,
-            max_iterations,
-        };
-        Settings {
-            epsilon: self.epsilon,
-            tau: self.tau,
-            stopping,
-        }
-    }
-}
+use crate::features::{Features, ipms, signed};
+use crate::{DistanceOptions, Error, Metric, Paired};
 
 /// A distance, with the settings that it depends on. Fields that do not apply are `None`.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -226,6 +39,21 @@ pub struct Measurement {
     pub sigma: Option<f64>,
     /// The time taken, without reading the files.
     pub seconds: f64,
+}
+
+impl Measurement {
+    fn record(&mut self, distance: transport::Distance) {
+        (self.value, self.error) = (distance.value, Some(distance.error));
+        if let Some(Convergence {
+            epsilon,
+            iterations,
+            residual,
+        }) = distance.convergence
+        {
+            (self.epsilon, self.iterations, self.residual) =
+                (Some(epsilon), Some(iterations), Some(residual));
+        }
+    }
 }
 
 /// Measures the distance between the rows of two tables of numbers.
@@ -265,9 +93,19 @@ pub fn distance_between<T: Copy + Into<f64> + Sync>(
     ) -> Result<transport::Distance, transport::Error>,
 ) -> Result<Measurement, Error> {
     let (started, metric, cost) = (Instant::now(), options.metric, options.cost()?);
-    let problem = transport::Problem::new(clouds[0], clouds[1], cost)?;
+    let (problem, columns) = (
+        || transport::Problem::new(clouds[0], clouds[1], cost),
+        clouds[0].dimension(),
+    );
+    let checked = || {
+        let [x, y] = [Side::X, Side::Y].map(|side| {
+            clouds[side as usize]
+                .checked()
+                .map_err(|fault| transport::Error::Cloud(side, fault))
+        });
+        Ok::<_, Error>([x?, y?])
+    };
     let has_width = matches!(metric, Metric::Mmd | Metric::Sobolev | Metric::Fisher);
-    let sigma = has_width.then(|| options.sigma.unwrap_or_else(|| problem.median_distance()));
     let p = cost
         .power()
         .ok()
@@ -275,64 +113,35 @@ pub fn distance_between<T: Copy + Into<f64> + Sync>(
     let mut found = Measurement {
         metric,
         p,
-        sigma,
         ..Measurement::default()
     };
-    let (masses, columns) = (problem.masses(), clouds[0].dimension());
-    let points = |side: usize| clouds[side].coordinates().iter().map(|x| (*x).into());
-    let weights = |side: usize| match (clouds[side].weights(), points(side).len() / columns) {
-        (Some(weights), _) => weights
-            .iter()
-            .map(|weight| (*weight).into() / masses[side])
-            .collect(),
-        (None, count) => vec![1.0 / count as f64; count],
-    };
-
-    if let Some(metric) = metric.on_kernels(sigma.unwrap_or_default()) {
-        let distance = solve(problem, metric)?;
-        (found.value, found.error) = (distance.value, Some(distance.error));
-        if let Some(Convergence {
-            epsilon,
-            iterations,
-            residual,
-        }) = distance.convergence
-        {
-            (found.epsilon, found.iterations, found.residual) =
-                (Some(epsilon), Some(iterations), Some(residual));
+    let is_line = columns == 1 && clouds[1].dimension() == 1;
+    match metric {
+        Metric::Wasserstein | Metric::Cramer if !is_line => {
+            return Err(Error::Mismatch(format!(
+                "{metric} needs one column, and there are {columns}: choose one with --columns"
+            )));
         }
-    } else if let Some(sigma) = sigma {
-        // The features' phases would otherwise depend on where the origin is.
-        let mut pooled: Vec<f64> = points(0).chain(points(1)).collect();
-        let rows = pooled.len() / columns;
-        let means: Vec<_> = (0..columns)
-            .map(|axis| pooled[axis..].iter().step_by(columns).sum::<f64>() / rows as f64)
-            .collect();
-        pooled
-            .iter_mut()
-            .zip(means.iter().cycle())
-            .for_each(|(x, mean)| *x -= mean);
-        let (points, key) = (
-            MatRef::from_row_major_slice(&pooled, rows, columns),
-            Key::new(options.seed.unwrap_or(0)),
-        );
-        found.value = features::ipm(
-            points,
-            [0, 1].map(weights),
-            sigma,
-            metric == Metric::Sobolev,
-            key,
-        )?;
-    } else if columns == 1 {
-        let [x, y] = [0, 1].map(|side| {
-            let mut points: Vec<_> = points(side).zip(weights(side)).collect();
-            points.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-            points
-        });
-        found.value = p.map_or_else(|| line::cramer(&x, &y), |p| line::wasserstein(&x, &y, p));
-    } else {
-        return Err(Error::Mismatch(format!(
-            "{metric} needs one column, and there are {columns}: choose one with --columns"
-        )));
+        Metric::Wasserstein | Metric::Cramer => {
+            let [x, y] = in_order(checked()?);
+            found.value = p.map_or_else(|| line::cramer(&x, &y), |p| line::wasserstein(&x, &y, p));
+        }
+        // On a line, sorting takes the place of the sums over all pairs.
+        Metric::Energy if is_line && p == Some(1.0) => {
+            let [x, y] = in_order(checked()?);
+            found.value = 2.0 * line::cramer(&x, &y);
+            found.error = Some(found.value * (x.len() + y.len()) as f64 * f64::EPSILON);
+        }
+        _ => {
+            let problem = problem()?;
+            found.sigma =
+                has_width.then(|| options.sigma.unwrap_or_else(|| problem.median_distance()));
+            let sigma = found.sigma.unwrap_or_default();
+            match metric.on_kernels(sigma) {
+                Some(metric) => found.record(solve(problem, metric)?),
+                None => found.value = ipm(checked()?, sigma, options)?,
+            }
+        }
     }
     if !found.value.is_finite() {
         return Err(transport::Error::Solver(sobolev_core::transport::Error::NotFinite).into());
@@ -341,4 +150,54 @@ pub fn distance_between<T: Copy + Into<f64> + Sync>(
         seconds: started.elapsed().as_secs_f64(),
         ..found
     })
+}
+
+/// Points on a line with their weights, sorted.
+fn in_order([x, y]: [(Vec<f64>, Vec<f64>); 2]) -> [Vec<(f64, f64)>; 2] {
+    let sorted = |(mut points, weights): (Vec<f64>, Vec<f64>)| {
+        // Equal weights need not move with their points, which halves the time.
+        let is_even = weights.iter().all(|weight| *weight == weights[0]);
+        if is_even {
+            points.sort_unstable_by(f64::total_cmp);
+        }
+        let mut pairs = Vec::from_iter(points.into_iter().zip(weights));
+        pairs.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        pairs
+    };
+    if x.0.len().min(y.0.len()) < 2_000 {
+        return [x, y].map(sorted);
+    }
+    rayon::join(|| sorted(x), || sorted(y)).into()
+}
+
+/// The Sobolev or Fisher IPM between two clouds' points and weights.
+fn ipm(
+    [(mut pooled, p), (y, q)]: [(Vec<f64>, Vec<f64>); 2],
+    sigma: f64,
+    options: DistanceOptions,
+) -> Result<f64, Error> {
+    pooled.extend(y);
+    let (rows, key) = (p.len() + q.len(), Key::new(options.seed.unwrap_or(0)));
+    let columns = pooled.len() / rows;
+    // The features' phases would otherwise depend on where the origin is.
+    let mut means = vec![0.0; columns];
+    for point in pooled.chunks(columns) {
+        means
+            .iter_mut()
+            .zip(point)
+            .for_each(|(mean, x)| *mean += x / rows as f64);
+    }
+    for point in pooled.chunks_mut(columns) {
+        point
+            .iter_mut()
+            .zip(&means)
+            .for_each(|(x, mean)| *x -= mean);
+    }
+    let features = Features::new(
+        MatRef::from_row_major_slice(&pooled, rows, columns),
+        sigma,
+        key,
+    );
+    let moments = features.moments(&signed([p, q]), options.metric == Metric::Sobolev);
+    Ok(ipms(&features.factor(&moments)?, moments.difference)[0])
 }

@@ -2,157 +2,264 @@
 //!
 //! With δ = E_P Φ − E_Q Φ, the IPM is S = √(δᵀ(D + γI)⁻¹δ), and its critic is ⟨(D + γI)⁻¹δ, Φ⟩/S.
 //! D is E_μ[JJᵀ] for Sobolev, with J the Jacobian of Φ, and E_μ[ΦΦᵀ] for Fisher.
+//!
+//! The angles and δ are in `f64`. The features are bounded, and their products are in `f32`.
 
 use std::f64::consts::TAU;
 use std::ops::Range;
 
-use faer::linalg::matmul::matmul;
-use faer::linalg::solvers::Solve;
-use faer::{Accum, Mat, MatMut, MatRef, Side};
+use faer::linalg::matmul::triangular::{self, BlockStructure};
+use faer::linalg::solvers::{Llt, Solve};
+use faer::{Accum, Mat, MatRef, Par, Side};
 use rayon::prelude::*;
 use sobolev_core::random::Key;
-use sobolev_cpu::random;
+use sobolev_cpu::{random, sines_and_cosines};
 
 use crate::Error;
+use crate::dense::{add_product, blocks};
 
 pub(crate) const FEATURES: usize = 512;
 /// γ, as a share of the mean of D's diagonal.
 const RIDGE: f64 = 0.1;
 /// Rows are taken this many at a time, so memory does not grow with their number.
-const CHUNK: usize = 2_048;
+pub(crate) const CHUNK: usize = 2_048;
+/// A thread takes this many rows at a time, whose angles stay in its cache.
+const BLOCK: usize = 128;
 
-pub(crate) fn chunks(rows: usize) -> impl Iterator<Item = Range<usize>> {
-    (0..rows)
-        .step_by(CHUNK)
-        .map(move |start| start..rows.min(start + CHUNK))
-}
-
-pub(crate) fn add_product(target: MatMut<f64>, a: MatRef<f64>, b: MatRef<f64>) {
-    matmul(
-        target,
-        Accum::Add,
-        a,
-        b,
-        1.0,
-        faer::get_global_parallelism(),
-    );
-}
-
-/// The features of some points, and D under a measure μ on those points.
+/// Random features of some points, with one point in each row.
 pub(crate) struct Features<'a> {
-    /// One point in each row.
     pub points: MatRef<'a, f64>,
     /// One frequency in each column.
     frequencies: Mat<f64>,
     phases: Vec<f64>,
+}
+
+/// δ and E_μ of an outer product, as far as the rows have been taken.
+pub(crate) struct Moments {
+    /// The product is of the sines for Sobolev, and of the cosines for Fisher.
     sobolev: bool,
-    /// E_μ of the outer product of the sines for Sobolev, or of the cosines for Fisher.
+    /// Its lower triangle.
     gram: Mat<f64>,
+    pub difference: Mat<f64>,
+}
+
+impl Moments {
+    pub fn new(sobolev: bool) -> Self {
+        Self {
+            sobolev,
+            gram: Mat::zeros(FEATURES, FEATURES),
+            difference: Mat::zeros(FEATURES, 1),
+        }
+    }
+
+    fn gram(&self, i: usize, j: usize) -> f64 {
+        self.gram[(i.max(j), i.min(j))]
+    }
 }
 
 impl<'a> Features<'a> {
     /// Draws frequencies from N(0, I/`sigma`²).
-    pub fn new(points: MatRef<'a, f64>, sigma: f64, sobolev: bool, key: Key) -> Self {
+    pub fn new(points: MatRef<'a, f64>, sigma: f64, key: Key) -> Self {
         let normal = random::normal(key.child(0), [FEATURES, points.ncols()]);
         let frequency = |axis, feature| f64::from(normal[feature * points.ncols() + axis]) / sigma;
-        let phases = random::uniform(key.child(1), [1, FEATURES])
-            .into_iter()
-            .map(|u| TAU * f64::from(u));
-        let frequencies = Mat::from_fn(points.ncols(), FEATURES, frequency);
+        let phases = random::uniform(key.child(1), [1, FEATURES]);
         Self {
             points,
-            frequencies,
-            phases: phases.collect(),
-            sobolev,
-            gram: Mat::zeros(FEATURES, FEATURES),
+            frequencies: Mat::from_fn(points.ncols(), FEATURES, frequency),
+            phases: phases.into_iter().map(|u| TAU * f64::from(u)).collect(),
         }
     }
 
-    fn angles(&self, rows: Range<usize>) -> Mat<f64> {
-        let mut angles = Mat::from_fn(rows.len(), FEATURES, |_, feature| self.phases[feature]);
+    /// Writes the sines and the cosines of `rows`, row after row.
+    fn waves(&self, rows: Range<usize>, sines: &mut [f32], cosines: &mut [f32]) {
+        let mut angles = self.phases.repeat(rows.len());
+        let target = faer::MatMut::from_column_major_slice_mut(&mut angles, FEATURES, rows.len());
         add_product(
-            angles.as_mut(),
-            self.points.get(rows, ..),
-            self.frequencies.as_ref(),
+            target,
+            self.frequencies.transpose(),
+            self.points.get(rows, ..).transpose(),
+            Par::Seq,
         );
-        angles
+        sines_and_cosines(&angles, sines, cosines);
     }
 
-    /// Φ on `rows`. They also enter μ, with `weights`; each row must be taken once.
-    pub fn take(&mut self, rows: Range<usize>, weights: &[f64]) -> Mat<f64> {
-        let roots: Vec<_> = weights.iter().map(|weight| weight.sqrt()).collect();
-        let (mut cosines, sobolev) = (self.angles(rows), self.sobolev);
-        let mut factors = cosines.clone();
-        cosines
-            .par_col_iter_mut()
-            .zip(factors.par_col_iter_mut())
-            .for_each(|(cosines, factors)| {
-                for ((angle, factor), root) in
-                    cosines.iter_mut().zip(factors.iter_mut()).zip(&roots)
-                {
-                    let (sine, cosine) = angle.sin_cos();
-                    (*angle, *factor) = (cosine, root * if sobolev { sine } else { cosine });
-                }
-            });
-        add_product(self.gram.as_mut(), factors.transpose(), factors.as_ref());
+    /// Φ on `rows`, row after row. They enter the `moments` with these `signed` weights in δ, and
+    /// with their `weights` in μ.
+    pub fn take(
+        &self,
+        rows: Range<usize>,
+        [signed, weights]: [&[f64]; 2],
+        moments: &mut Moments,
+    ) -> Vec<f32> {
+        let [mut cosines, mut factors] = [(); 2].map(|()| vec![0.0; rows.len() * FEATURES]);
+        // Weights of any size are taken relative to the largest, which keeps them within `f32`.
+        let heaviest = weights.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
+        let parts = cosines
+            .par_chunks_mut(BLOCK * FEATURES)
+            .zip(factors.par_chunks_mut(BLOCK * FEATURES));
+        let block = |(index, (cosines, factors)): (usize, (&mut [f32], &mut [f32]))| {
+            let (first, mut difference) = (index * BLOCK, [0.0; FEATURES]);
+            self.waves(
+                rows.start + first..rows.end.min(rows.start + first + BLOCK),
+                factors,
+                cosines,
+            );
+            if !moments.sobolev {
+                factors.copy_from_slice(cosines);
+            }
+            for ((cosines, factors), row) in cosines
+                .chunks(FEATURES)
+                .zip(factors.chunks_mut(FEATURES))
+                .zip(first..)
+            {
+                let (sign, root) = (signed[row], (weights[row] / heaviest).sqrt() as f32);
+                factors.iter_mut().for_each(|factor| *factor *= root);
+                difference
+                    .iter_mut()
+                    .zip(cosines)
+                    .for_each(|(sum, cosine)| *sum += sign * f64::from(*cosine));
+            }
+            difference
+        };
+        for difference in parts.enumerate().map(block).collect::<Vec<_>>() {
+            moments.difference += MatRef::from_column_major_slice(&difference, FEATURES, 1);
+        }
+        let (factors, mut gram) = (
+            MatRef::from_column_major_slice(&factors, FEATURES, rows.len()),
+            Mat::zeros(FEATURES, FEATURES),
+        );
+        let (lower, whole) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
+        triangular::matmul(
+            &mut gram,
+            lower,
+            Accum::Replace,
+            factors,
+            whole,
+            factors.transpose(),
+            whole,
+            1.0,
+            faer::get_global_parallelism(),
+        );
+        for column in 0..FEATURES {
+            let sums = moments
+                .gram
+                .col_as_slice_mut(column)
+                .iter_mut()
+                .zip(gram.col_as_slice(column));
+            sums.skip(column)
+                .for_each(|(sum, part)| *sum += heaviest * f64::from(*part));
+        }
         cosines
     }
 
-    /// For each column δ of `differences`: S, and the critic's coefficients times S.
-    pub fn solve(&self, differences: MatRef<f64>) -> Result<(Vec<f64>, Mat<f64>), Error> {
-        let mut matrix = self.gram.clone();
-        if self.sobolev {
+    /// The moments of all the points, with μ half of each `signed` weight's size.
+    pub fn moments(&self, signed: &[f64], sobolev: bool) -> Moments {
+        let (mut moments, weights) = (
+            Moments::new(sobolev),
+            Vec::from_iter(signed.iter().map(|weight| weight.abs() / 2.0)),
+        );
+        for rows in blocks(signed.len(), CHUNK) {
+            self.take(
+                rows.clone(),
+                [&signed[rows.clone()], &weights[rows]],
+                &mut moments,
+            );
+        }
+        moments
+    }
+
+    /// The factor of D + γI.
+    pub fn factor(&self, moments: &Moments) -> Result<Llt<f64>, Error> {
+        let mut matrix = moments.gram.clone();
+        if moments.sobolev {
             // J is −diag(sin)·Wᵀ, so D is an elementwise product of two Gram matrices.
             let inner = self.frequencies.transpose() * &self.frequencies;
-            matrix = Mat::from_fn(FEATURES, FEATURES, |i, j| matrix[(i, j)] * inner[(i, j)]);
+            faer::zip!(&mut matrix, &inner).for_each(|faer::unzip!(entry, inner)| *entry *= inner);
         }
         let ridge = RIDGE * matrix.diagonal().column_vector().sum() / FEATURES as f64;
         (0..FEATURES).for_each(|index| matrix[(index, index)] += ridge);
-        let factor = matrix.llt(Side::Lower).map_err(|_| {
+        matrix.llt(Side::Lower).map_err(|_| {
             Error::Mismatch("the values are too large or too small: rescale them".to_owned())
-        })?;
-        let critics = factor.solve(differences);
-        let ipm = |index| {
-            (differences.col(index).transpose() * critics.col(index))
-                .max(0.0)
-                .sqrt()
-        };
-        Ok(((0..critics.ncols()).map(ipm).collect(), critics))
+        })
+    }
+
+    /// The critic's coefficients times S.
+    pub fn critic(&self, moments: &Moments) -> Result<Mat<f64>, Error> {
+        Ok(self.factor(moments)?.solve(&moments.difference))
     }
 
     /// E_μ(∂f/∂xⱼ)² for each coordinate j, for the Sobolev critic with these coefficients.
-    pub fn slopes(&self, critic: MatRef<f64>) -> Vec<f64> {
-        let scaled = Mat::from_fn(FEATURES, self.points.ncols(), |feature, axis| {
-            critic[(feature, 0)] * self.frequencies[(axis, feature)]
-        });
-        let mixed = &self.gram * &scaled;
+    pub fn slopes(&self, moments: &Moments, critic: MatRef<f64>) -> Vec<f64> {
+        let scaled = self.scaled_frequencies(critic);
+        let mixed = Mat::from_fn(FEATURES, FEATURES, |i, j| moments.gram(i, j)) * &scaled;
         (0..scaled.ncols())
             .map(|axis| (scaled.col(axis).transpose() * mixed.col(axis)).max(0.0))
             .collect()
     }
 
+    /// Each feature's frequency times its coefficient, in a row.
+    fn scaled_frequencies(&self, critic: MatRef<f64>) -> Mat<f64> {
+        Mat::from_fn(FEATURES, self.points.ncols(), |feature, axis| {
+            critic[(feature, 0)] * self.frequencies[(axis, feature)]
+        })
+    }
+
+    /// For each of `rows`, its sines (`wave` 0) or its cosines (1) times `coefficients`.
+    fn combine(&self, rows: Range<usize>, wave: usize, coefficients: MatRef<f64>) -> Vec<f64> {
+        let block = |block: Range<usize>| {
+            let mut waves = [(); 2].map(|()| vec![0.0; block.len() * FEATURES]);
+            let [sines, cosines] = &mut waves;
+            self.waves(
+                rows.start + block.start..rows.start + block.end,
+                sines,
+                cosines,
+            );
+            let wave = Vec::from_iter(waves[wave].iter().copied().map(f64::from));
+            let mut sums = vec![0.0; block.len() * coefficients.ncols()];
+            let target = faer::MatMut::from_column_major_slice_mut(
+                &mut sums,
+                coefficients.ncols(),
+                block.len(),
+            );
+            add_product(
+                target,
+                coefficients.transpose(),
+                MatRef::from_column_major_slice(&wave, FEATURES, block.len()),
+                Par::Seq,
+            );
+            sums
+        };
+        Vec::from_iter(blocks(rows.len(), BLOCK))
+            .into_par_iter()
+            .flat_map_iter(block)
+            .collect()
+    }
+
     /// The critic with these coefficients, at each point.
     pub fn values(&self, critic: MatRef<f64>) -> Vec<f64> {
-        let chunk = |rows| {
-            let mut features = self.angles(rows);
-            features
-                .par_col_iter_mut()
-                .for_each(|column| column.iter_mut().for_each(|angle| *angle = angle.cos()));
-            (features * critic).col_as_slice(0).to_vec()
-        };
-        chunks(self.points.nrows()).flat_map(chunk).collect()
+        self.combine(0..self.points.nrows(), 1, critic)
     }
 }
 
-/// The IPM between the first `weights[0].len()` of the `points` and the rest, with μ their even mixture.
-pub(crate) fn ipm(
-    points: MatRef<f64>,
-    weights: [Vec<f64>; 2],
-    sigma: f64,
-    sobolev: bool,
-    key: Key,
-) -> Result<f64, Error> {
-    Ok(fit(points, weights, sigma, sobolev, key)?.1)
+/// S for each column δ of `differences`.
+pub(crate) fn ipms(factor: &Llt<f64>, mut differences: Mat<f64>) -> Vec<f64> {
+    factor.L().solve_lower_triangular_in_place(&mut differences);
+    differences
+        .col_iter()
+        .map(|column| column.norm_l2())
+        .collect()
+}
+
+/// P's weights, and then Q's with their sign changed.
+pub(crate) fn signed([p, q]: [Vec<f64>; 2]) -> Vec<f64> {
+    p.into_iter()
+        .chain(q.into_iter().map(|weight| -weight))
+        .collect()
+}
+
+/// The same for two samples of these `sizes` with equal weights.
+pub(crate) fn evenly_signed(sizes: [usize; 2]) -> Vec<f64> {
+    signed(sizes.map(|count| vec![1.0 / count as f64; count]))
 }
 
 /// S·∇f at each point of Q, where f is the Sobolev critic of P against Q and S its IPM. This is the
@@ -177,56 +284,15 @@ pub fn sobolev_drift(
         [p, q].map(|points| points.len() / dimension),
         [p, q].concat(),
     );
-    let points = MatRef::from_row_major_slice(&pooled, n + m, dimension);
-    let (features, _, critic) = fit(
-        points,
-        [n, m].map(|count| vec![1.0 / count as f64; count]),
+    let features = Features::new(
+        MatRef::from_row_major_slice(&pooled, n + m, dimension),
         sigma,
-        true,
         key,
-    )?;
-    let drift = |rows: Range<usize>| {
-        let angles = features.angles(n + rows.start..n + rows.end);
-        let sines = Mat::from_fn(rows.len(), FEATURES, |row, feature| {
-            -angles[(row, feature)].sin() * critic[(feature, 0)]
-        });
-        let slopes = sines * features.frequencies.transpose();
-        (0..rows.len() * dimension).map(move |at| slopes[(at / dimension, at % dimension)])
-    };
-    Ok(chunks(m).flat_map(drift).collect())
-}
-
-/// As [`ipm`], with the features and the critic's coefficients times the IPM.
-fn fit(
-    points: MatRef<'_, f64>,
-    [p, q]: [Vec<f64>; 2],
-    sigma: f64,
-    sobolev: bool,
-    key: Key,
-) -> Result<(Features<'_>, f64, Mat<f64>), Error> {
-    let signed: Vec<_> = p
-        .into_iter()
-        .chain(q.into_iter().map(|weight| -weight))
-        .collect();
-    let (mut features, mut difference) = (
-        Features::new(points, sigma, sobolev, key),
-        Mat::zeros(FEATURES, 1),
     );
-    for rows in chunks(points.nrows()) {
-        let signed = &signed[rows.clone()];
-        let values = features.take(
-            rows,
-            &signed
-                .iter()
-                .map(|weight| weight.abs() / 2.0)
-                .collect::<Vec<_>>(),
-        );
-        add_product(
-            difference.as_mut(),
-            values.transpose(),
-            MatRef::from_column_major_slice(signed, signed.len(), 1),
-        );
-    }
-    let (ipms, critic) = features.solve(difference.as_ref())?;
-    Ok((features, ipms[0], critic))
+    let critic = features.critic(&features.moments(&evenly_signed([n, m]), true))?;
+    Ok(features.combine(
+        n..n + m,
+        0,
+        (-features.scaled_frequencies(critic.as_ref())).as_ref(),
+    ))
 }

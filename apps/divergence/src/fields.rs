@@ -1,7 +1,7 @@
 //! One table's usable columns.
 
 use crate::choice::{Choice, left_out_note};
-use crate::table::NAMES_ROWS;
+use crate::table::{NAMES_ROWS, row_major};
 use crate::{Error, Table};
 
 /// The numbers and categories of one table, free of faults.
@@ -55,13 +55,20 @@ impl Fields {
             name: column.name,
             values: column.values,
             levels: column.levels,
-            in_percent: column.in_percent,
+            in_percent: column.unit == Some('%'),
         });
         Ok(Self {
             columns: fields.collect(),
             has_header: table.has_header,
             notes: left_out.chain(choice.notes).chain(table.notes).collect(),
         })
+    }
+
+    /// The rows' values, one row after another.
+    pub fn values(&self) -> Vec<f64> {
+        row_major(&Vec::from_iter(
+            self.columns.iter().map(|column| &column.values[..]),
+        ))
     }
 
     /// The number of rows.

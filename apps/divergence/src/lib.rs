@@ -15,19 +15,22 @@
 
 mod choice;
 mod compare;
+mod dense;
 mod distance;
 mod error;
 mod features;
 mod fields;
 pub mod grid;
+mod options;
 mod paired;
 mod table;
 
 pub use choice::left_out_note;
 pub use compare::{ColumnShare, CompareOptions, Comparison, compare};
-pub use distance::{DistanceOptions, Measurement, Metric, distance, distance_between, distance_by};
+pub use distance::{Measurement, distance, distance_between, distance_by};
 pub use error::Error;
 pub use features::sobolev_drift;
 pub use fields::{Field, Fields};
+pub use options::{DistanceOptions, Metric};
 pub use paired::{Columns, Paired};
 pub use table::Table;

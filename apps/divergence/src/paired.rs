@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 use sobolev_cpu::transport::{self, Cloud, Cost, Fault, Problem};
 
 use crate::choice::{Choice, find, key, list};
-use crate::table::Column;
+use crate::table::{Column, row_major};
 use crate::{Error, Table};
 
 /// Which columns to use. A column is given by its name or by its number from 1.
@@ -51,16 +51,14 @@ impl Paired {
             unless_ambiguous(&tables, name)?;
         }
         for table in &mut tables {
-            if table
+            if table.rows() == 0 {
+                return Err(Error::file(&table.name, "it has no rows of data"));
+            } else if table
                 .columns
                 .iter()
                 .any(|column| column.values.len() != table.rows())
-                || table.rows() == 0
             {
-                return Err(Error::file(
-                    &table.name,
-                    "its columns must have one length, above 0",
-                ));
+                return Err(Error::file(&table.name, "its columns must have one length"));
             }
             let weight = columns
                 .weights
@@ -139,13 +137,17 @@ impl Paired {
                     ));
                 }
             }
-            if a.in_percent != b.in_percent {
-                let (with, without) = (
-                    &tables[usize::from(b.in_percent)].name,
-                    &tables[usize::from(a.in_percent)].name,
-                );
+            // An amount is the same without its currency, but 0.5 could be 50% or 0.5%.
+            let matters = |unit: &char| *unit == '%' || a.unit.is_some() && b.unit.is_some();
+            if let Some(unit) = a
+                .unit
+                .or(b.unit)
+                .filter(|unit| a.unit != b.unit && matters(unit))
+            {
+                let [with, without] = [a.unit != Some(unit), a.unit == Some(unit)]
+                    .map(|side| &tables[usize::from(side)].name);
                 return Err(Error::Mismatch(format!(
-                    "column `{}` has % signs in {with} and none in {without}, where 0.5 could be 50% or 0.5%: write both the same way",
+                    "column `{}` has {unit} signs in {with} and none in {without}, so their units may differ: write both the same way",
                     a.name
                 )));
             }
@@ -179,10 +181,8 @@ impl Paired {
 
     /// One table's points, row-major. `side` is 0 or 1.
     pub fn points(&self, side: usize) -> Vec<f64> {
-        let (table, width) = (&self.tables[side], self.tables[side].columns.len());
-        (0..table.rows() * width)
-            .map(|at| table.columns[at % width].values[at / width])
-            .collect()
+        let columns = self.tables[side].columns.iter();
+        row_major(&Vec::from_iter(columns.map(|column| &column.values[..])))
     }
 
     /// One table's weights as they were given, if it has any.

@@ -47,6 +47,8 @@ fn the_way_a_table_was_saved_changes_nothing() {
         "# x y\n1.5e+00  -2\n1250.25 4e-3\n0.125 7\n",
         "1.5,-2\n1250.25,4e-3\n0.125,7",
         "x,tags,y\n1.5,\"a;b\",-2\n1250.25,c|d;e,4e-3\n0.125,f;g,7",
+        "2026\nx,y\n# checked, 4\n$1.50,-2\n\"$1,250.25\",4.0D-3\n$0.125,7\n#end\n\u{1a}",
+        "# a, b\n# c\nx;y\n1,5 €;-2\n1’250,25 €;0,004\n0,125 €;7\n",
         "x y UserId town\n1.5 -2 4 a\n1250.25 4e-3 4 b\n0.125 7 9 c",
     ];
     let fortran = [1.5, 1250.25, 0.125, -2.0, 4e-3, 7.0].map(f64::to_be_bytes);
@@ -141,7 +143,15 @@ fn a_fault_is_named_with_its_place() {
         "{'descr': '<f4', 'fortran_order': False, 'shape': (99999999999, 2), }",
         &[0; 8],
     );
-    let cases: [(&[u8], &str); 13] = [
+    let nested = npy(&"[".repeat(60), &[]);
+    let cases: [(&[u8], &str) ; 20] = [
+        (b"x,y,z\n1,2,a\n3,4,\"b\n5,6,c\n", "line 3: a quote in this row is never closed"),
+        (b"x,y\n1,2\n3,1\n2,2\n1,3\n3,2\n10,10\n", "line 7: this looks like a row of totals"),
+        (b"x\n1,250.5\n2,100.25\n", "one column with decimal commas or grouped digits"),
+        (b"x\ty\n980\t1\n1.100\t1\n1.200\t1\n1.300\t1\n1.400\t1\n1.500\t1\n1.600\t1\n1.700\t1\n1.800\t1\n1.900\t1\n2.000\t1\n", "`1.100` may have a decimal mark"),
+        (b"x,y\nkg,m\n1,2\n3,4\n", "If this row holds units"),
+        (b"x,y\n$1,2\n$3,4\n5 \xe2\x82\xac,6\n", "lacks the $ sign"),
+        (&nested, "it holds records"),
         (
             b"x,y\n1,2\n\n3,\n",
             "b.csv, row 2 (line 4), column `y`: the value is missing",
@@ -294,10 +304,10 @@ fn a_table_does_not_differ_from_itself() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 2_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 20_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn any_text_gives_finite_points_or_names_its_file(text in "[-0-2.,;\t \"#ae\n\n\r]{0,40}") {
+    fn any_text_gives_finite_points_or_names_its_file(text in "[-0-2.,;\t \"#$%ae\n\n\r]{0,40}") {
         match pair(text.as_bytes(), text.as_bytes()) {
             Ok(paired) => prop_assert!(!paired.points(0).is_empty() && paired.points(0).iter().all(|x| x.is_finite())),
             Err(error) => prop_assert!(error.to_string().starts_with("a.csv")),
@@ -381,4 +391,51 @@ fn percentages_beside_plain_numbers_are_refused() {
             .contains("row 2 (line 3), column `x`: `6` lacks the % sign")
     );
     assert!(message(clean, "x\n5%\n<1%\n7%\n").contains("`<1%` is not a number"));
+}
+
+#[test]
+fn energy_on_a_line_equals_the_sums_over_pairs() {
+    let [x, y] = [normal(1, 300, 1), normal(2, 200, 1)];
+    let energy = |x, y| {
+        let options = DistanceOptions {
+            metric: Metric::Energy,
+            ..DistanceOptions::default()
+        };
+        distance(&paired(x, y), options, &mut |_| {}).unwrap().value
+    };
+    let widened = |x: &Vec<Vec<f64>>| vec![x[0].clone(), vec![0.0; x[0].len()]];
+    let in_the_plane = energy(widened(&x), widened(&y));
+    assert!((energy(x, y) / in_the_plane - 1.0).abs() < 1e-4);
+}
+
+#[test]
+fn categories_match_however_they_are_saved_and_dates_are_left_out() {
+    let table = |town: &str, month| {
+        let rows = (0..60).map(|row| {
+            format!(
+                "{},{},{:02}.{month}.2026\n",
+                row * 7 % 11,
+                [town, "Ely"][row % 2],
+                1 + row % 9
+            )
+        });
+        Table::parse(
+            "t".into(),
+            ("x,town,day\n".to_owned() + &rows.collect::<String>()).as_bytes(),
+            None,
+        )
+        .unwrap()
+    };
+    let tables = [
+        table("Z\u{fc}rich Nord", "01"),
+        table("Zu\u{308}rich  Nord", "02"),
+    ];
+    let found = test(
+        &Paired::mixed(tables, &Columns::default()).unwrap(),
+        Metric::Sobolev,
+    );
+    assert_eq!(
+        (found.p_value, found.left_out),
+        (1.0, vec![("day".to_owned(), "a date")])
+    );
 }

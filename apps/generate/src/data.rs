@@ -205,13 +205,11 @@ fn tabulate(fields: &Fields, training: &[usize]) -> (Form, Vec<f64>) {
             None => Column::of_numbers(name, values, field.in_percent),
         }
     });
-    let width = fields.columns.len();
-    let values = (0..fields.rows() * width).map(|at| fields.columns[at % width].values[at / width]);
     (
         Form::Table {
             columns: columns.collect(),
             has_header: fields.has_header,
         },
-        values.collect(),
+        fields.values(),
     )
 }

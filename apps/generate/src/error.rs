@@ -9,6 +9,9 @@ pub enum Error {
     /// A fault in a table.
     #[error(transparent)]
     Table(#[from] sobolev_divergence::Error),
+    /// The divergence cannot be computed.
+    #[error("the loss failed: {0}")]
+    Loss(sobolev_burn::transport::Error),
     /// The backend cannot be used.
     #[error(transparent)]
     Backend(#[from] sobolev_burn::BackendError),

@@ -1,8 +1,10 @@
 //! The Sinkhorn model as the shared training loop sees it.
 
+use std::sync::{Arc, OnceLock};
+
 use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
-use sobolev_burn::transport::{Cloud, Loss};
+use sobolev_burn::transport::{self, Cloud, Loss};
 use sobolev_burn::{AdamSettings, Value, ops, parameters};
 use sobolev_core::random::Key;
 use sobolev_run::report::Report;
@@ -50,8 +52,10 @@ pub struct SinkhornGame {
     pub(crate) data: Data,
     pub(crate) scorer: Scorer,
     pub(crate) loss: Loss,
-    model: SinkhornModel,
-    device: Device,
+    /// Why the loss is NaN, if the points are not the cause.
+    pub(crate) failure: Arc<OnceLock<transport::Error>>,
+    pub(crate) model: SinkhornModel,
+    pub(crate) device: Device,
 }
 
 impl SinkhornGame {
@@ -81,6 +85,7 @@ impl SinkhornGame {
         Ok(Self {
             loss: settings.loss(moments.iter().map(|[_, variance]| variance).sum()),
             scorer: Scorer::new(&data),
+            failure: Arc::default(),
             settings,
             data,
             model,
@@ -148,11 +153,20 @@ impl SinkhornGame {
                 features
             }
         });
-        // Within a budget, only points that are not finite fail, and the loop reports those.
         let found = self
             .loss
             .forward(Cloud::new(fake.clone()), Cloud::new(real));
-        Value(found.map_or_else(|_| fake.sum() * f32::NAN, |(value, _)| value))
+        // The loop stops at a NaN, and puts it down to the rates.
+        let fail = |error| {
+            let is_tame = || fake.clone().abs().max().into_scalar::<f32>() < 1e9;
+            if matches!(error, transport::Error::Device(_))
+                || is_tame() && !matches!(error, transport::Error::Cloud(..))
+            {
+                self.failure.get_or_init(|| error);
+            }
+            fake.clone().sum() * f32::NAN
+        };
+        Value(found.map_or_else(fail, |(value, _)| value))
     }
 
     /// The first `count` samples of the noise that evaluations use, one row after another.

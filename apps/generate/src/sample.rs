@@ -79,6 +79,7 @@ impl Source {
             Decoder::points_wanted(&model.form).div_ceil(CHUNK) as u64,
         );
         let points = (0..chunks)
+            .into_par_iter()
             .map(|chunk| points(&generator, sizes, Key::new(u64::MAX).child(chunk), device));
         let decoder = Decoder::new(
             &model.form,

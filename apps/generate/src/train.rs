@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
 use sobolev_burn::Backend;
@@ -49,13 +50,13 @@ pub fn train(
 ) -> Result<Summary, Error> {
     let settings = &settings.resolved()?;
     sobolev_burn::with_threads(settings.threads, || {
+        let failure = Arc::new(OnceLock::new());
         let build = |observer: &mut dyn Observer| {
-            let game = SinkhornGame::new(settings)?;
-            // Columns' names come from the user's file, which must not drive the terminal.
-            game.data
-                .notes
-                .iter()
-                .for_each(|note| observer.note(&note.replace(char::is_control, " ")));
+            let game = SinkhornGame {
+                failure: Arc::clone(&failure),
+                ..SinkhornGame::new(settings)?
+            };
+            game.data.notes.iter().for_each(|note| observer.note(note));
             let plan = Plan::new(
                 settings.steps,
                 settings.evaluate_every,
@@ -63,8 +64,9 @@ pub fn train(
             );
             Ok::<_, Error>((game.into_trainer(), plan))
         };
+        let launched = sobolev_run::launch(settings, (out, start), build, observer, stop);
         let (trainer, outcome) =
-            sobolev_run::launch(settings, (out, start), build, observer, stop)?;
+            launched.map_err(|error| failure.get().cloned().map_or(error, Error::Loss))?;
         let SinkhornGame { scorer, data, .. } = trainer.game();
         Ok(Summary {
             run: out.to_owned(),

@@ -1,9 +1,10 @@
 //! A folder of images for each class, beside a folder of unlabelled ones.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use sobolev_run::{Error, RunFolder};
+use sobolev_run::{Error, RunFolder, files};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::dataset::MAX_CLASSES;
 use crate::{Dataset, Found, Role};
@@ -23,7 +24,7 @@ fn part(name: &str) -> Option<Role> {
         .collect();
     match words[..] {
         ["train" | "training" | "trainset" | "labelled" | "labeled"] => Some(Role::Training(0)),
-        ["val" | "valid" | "validation" | "dev"] => Some(Role::Validation(0)),
+        ["val" | "valid" | "validation" | "dev" | "eval"] => Some(Role::Validation(0)),
         ["test" | "testing" | "testset"] => Some(Role::Test(0)),
         [first, ..] if first.starts_with("unlab") || first == "unsup" => Some(Role::Unlabelled),
         _ => None,
@@ -49,12 +50,10 @@ fn place(root: &Path, folder: &Path) -> (Role, Option<String>) {
     (role, class)
 }
 
-/// Archives from macOS leave one of these beside the data, and `--data .` has its runs below it.
+/// `--data .` has its runs below it.
 fn is_bystander(folder: &Path, children: &[PathBuf]) -> bool {
-    let name = folder.file_name().unwrap_or_default().to_string_lossy();
-    name.starts_with('.')
-        || name == "__MACOSX"
-        || name == "runs"
+    files::is_hidden(folder)
+        || folder.ends_with("runs")
         || RunFolder::is_at(folder)
         || children.iter().any(|child| RunFolder::is_at(child))
 }
@@ -74,6 +73,31 @@ fn class_folders(root: &Path, folder: &Path, names: &mut BTreeSet<String>) -> Re
             .try_for_each(|child| class_folders(root, child, names))?,
     }
     Ok(())
+}
+
+/// The names that mean a class of another name: the same but for how its accents were saved, or,
+/// if they have no `trained` images of their own, but for their case.
+fn twins(names: &BTreeSet<String>, trained: &BTreeSet<&str>) -> BTreeMap<String, String> {
+    let composed = |name: &str| name.nfc().collect::<String>();
+    let (mut exact, mut folded) = (BTreeMap::new(), BTreeMap::<_, BTreeSet<_>>::new());
+    for name in trained {
+        let first = *exact.entry(composed(name)).or_insert(*name);
+        folded
+            .entry(composed(name).to_lowercase())
+            .or_default()
+            .insert(first);
+    }
+    let twin = |name: &String| {
+        let alike = || {
+            folded
+                .get(&composed(name).to_lowercase())
+                .filter(|alike| alike.len() == 1)?
+                .first()
+        };
+        let class = *exact.get(&composed(name)).or_else(alike)?;
+        (class != name).then(|| (name.clone(), class.to_owned()))
+    };
+    names.iter().filter_map(twin).collect()
 }
 
 /// Reads the `files` below `root`, at their median size within `side`.
@@ -97,6 +121,9 @@ pub(crate) fn read(root: &Path, files: Vec<PathBuf>, side: usize) -> Result<Data
         names.extend((role != Role::Unlabelled).then(|| name.clone()));
         placed.push((role, name));
     }
+    let trained = placed.iter().filter(|(role, _)| *role == Role::Training(0));
+    let twins = twins(&names, &trained.map(|(_, name)| name.as_str()).collect());
+    names.retain(|name| !twins.contains_key(name));
     let classes = Vec::from_iter(names);
     if !(2..=MAX_CLASSES).contains(&classes.len()) {
         let cause = format!(
@@ -106,7 +133,8 @@ pub(crate) fn read(root: &Path, files: Vec<PathBuf>, side: usize) -> Result<Data
         return Err(Error::file(root, cause));
     }
     let role = |(role, name): (Role, String)| {
-        role.with_class(classes.partition_point(|class| *class < name) as u16)
+        let name = twins.get(&name).unwrap_or(&name);
+        role.with_class(classes.partition_point(|class| class < name) as u16)
     };
 
     let (images, notes) = found.read(root, side)?;

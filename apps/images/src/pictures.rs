@@ -168,6 +168,9 @@ fn decoder(path: &Path) -> Result<(impl ImageDecoder, Orientation), Error> {
             "not a whole PNG or JPEG image (it is cut short)",
         ));
     }
+    let jpeg_bits = bytes
+        .starts_with(&JPEG_START)
+        .then_some(8 * bytes.len() as u64);
     let reader = ImageReader::new(Cursor::new(bytes)).with_guessed_format();
     let mut decoder = reader
         .map_err(Error::io("read", path))?
@@ -178,6 +181,16 @@ fn decoder(path: &Path) -> Result<(impl ImageDecoder, Orientation), Error> {
     limits
         .reserve(decoder.total_bytes())
         .map_err(broken(path))?;
+    // Each block of 8 × 8 pixels takes a bit at least. The decoder would make up the rest.
+    let (width, height) = decoder.dimensions();
+    if jpeg_bits.is_some_and(|bits| bits < u64::from(width) * u64::from(height) / 64) {
+        return Err(Error::file(
+            path,
+            format!(
+                "not a whole PNG or JPEG image (it is too short for {width} × {height} pixels)"
+            ),
+        ));
+    }
     let orientation = decoder.orientation().map_err(broken(path))?;
     Ok((decoder, orientation))
 }

@@ -51,8 +51,7 @@ def compare(
         columns: The columns to use: a frame's names, or an array's indices.
     """
     found = _native.compare(*_inputs.frames(x, y, columns), metric, permutations, seed)
-    left_out = [f"Left out `{name}`: it is {reason}." for name, reason in found.left_out()]
-    for note in left_out + found.notes:
+    for note in found.notes:
         warnings.warn(note, stacklevel=2)
     critic_x, critic_y = found.critic()
     return Comparison(

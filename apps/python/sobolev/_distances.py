@@ -150,12 +150,14 @@ def solve_matrix(
     max_iterations: int | None = None,
 ) -> Solution:
     """As `solve`, for a matrix of costs. `a` weighs its rows and `b` its columns."""
-    matrix = _inputs.numbers("costs", costs)
+    single = _inputs.are_single(costs, a, b)
+    dtype = _inputs.SINGLE if single else _inputs.DOUBLE
+    matrix = _inputs.numbers("costs", costs, dtype)
     if matrix.ndim != 2:
         raise ValueError(f"costs must be a matrix, and its shape is {matrix.shape}")
-    weights = [
-        None if given is None else _inputs.vector(name, given, count)
+    first, second = [
+        (matrix, None if given is None else _inputs.vector(name, given, count, dtype))
         for name, given, count in zip("ab", (a, b), matrix.shape, strict=True)
     ]
     options = (metric, None, False, epsilon, tau, tolerance, max_iterations, None, None)
-    return _solution(_native.solve_matrix(matrix, weights, options), None)
+    return _solution(_native.solve_matrix((first, second), single, options), None)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Hashable, Iterable
 from datetime import date
+from os import PathLike
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,6 +23,8 @@ def numbers(name: str, values: Any, dtype: np.dtype[Any] = DOUBLE) -> NDArray[An
     """`values` as a row-major array, which is `values` itself if it already is one."""
     array = values
     if type(array) is not np.ndarray:
+        if isinstance(array, str | PathLike):
+            raise TypeError(f"{name} is a path: load the file first, as with pandas.read_csv")
         if np.ma.is_masked(array):
             raise ValueError(f"{name} has masked values: drop or fill them")
         if getattr(array, "requires_grad", False):
@@ -62,9 +65,7 @@ def clouds(
         (x, y), used, notes = _native.pair(*frames(x, y, columns))
         for note in notes:
             warnings.warn(note, stacklevel=3)
-    single = is_single(x) and is_single(y)
-    # Weights can be too small or too large for single precision.
-    single = single and (a is None or is_single(a)) and (b is None or is_single(b))
+    single = are_single(x, y, a, b)
     dtype = SINGLE if single else DOUBLE
     x, y = points("x", x, dtype), points("y", y, dtype)
     if x.shape[1] != y.shape[1]:
@@ -74,8 +75,12 @@ def clouds(
     return ((x, a), (y, b)), single, used
 
 
-def is_single(values: Any) -> bool:
-    return isinstance(values, np.ndarray) and values.dtype == SINGLE
+def are_single(*arrays: Any) -> bool:
+    """Weights count too: they can be too small or too large for single precision."""
+    for array in arrays:
+        if array is not None and not (isinstance(array, np.ndarray) and array.dtype == SINGLE):
+            return False
+    return True
 
 
 def frames(x: Any, y: Any, columns: Names) -> tuple[list[tuple[list[Column], bool]], list[str]]:

@@ -100,27 +100,15 @@ pub fn solve(
 }
 
 #[pyfunction]
-pub fn solve_matrix(
-    py: Python,
-    costs: PyReadonlyArray2<f64>,
-    weights: [Option<PyReadonlyArray1<f64>>; 2],
-    options: Options,
-) -> PyResult<Solved> {
-    let ((options, metric), matrix) = (options.for_transport()?, costs.as_slice()?);
-    let ([a, b], [rows, columns]) = (
-        weights
-            .each_ref()
-            .map(|weights| weights.as_ref().map(PyReadonlyArray1::as_slice).transpose()),
-        [0, 1].map(|axis| costs.shape()[axis]),
-    );
-    let weights = [a?, b?];
-    Solved::new(
-        py,
-        || Problem::from_matrix(matrix, [rows, columns], weights),
-        [[rows, columns], [columns, 0]],
-        metric,
-        options,
-    )
+pub fn solve_matrix(py: Python, costs: &Bound<PyAny>, is_single: bool, options: Options) -> PyResult<Solved> {
+    let (options, metric) = options.for_transport()?;
+    // The matrix comes twice: with the weights of its rows, and with those of its columns.
+    let solved = in_precision!(costs, is_single, Weighted, (rows, columns) => {
+        let (shape, [first, second]) = (rows.shape(), [rows.cloud()?, columns.cloud()?]);
+        let problem = || Problem::from_matrix(first.coordinates(), shape, [first.weights(), second.weights()]);
+        Solved::new(py, problem, [shape, [shape[1], 0]], metric, options)
+    });
+    Ok(Solved { gradient_is_plan: metric == transport::Metric::Entropic, ..solved? })
 }
 
 type Array = Py<PyArrayDyn<f64>>;
@@ -131,6 +119,7 @@ pub struct Solved {
     problem: Problem,
     potentials: Potentials,
     shapes: [[usize; 2]; 2],
+    gradient_is_plan: bool,
     /// The value, ε, the iterations and the residual.
     #[pyo3(get)]
     figures: (f64, f64, usize, f64),
@@ -192,6 +181,7 @@ impl Solved {
             problem,
             potentials,
             shapes,
+            gradient_is_plan: false,
         })
     }
 
@@ -219,7 +209,9 @@ impl Solved {
 impl Solved {
     fn plan(&self, py: Python) -> PyResult<Array> {
         let shape @ [rows, columns] = self.shapes.map(|shape| shape[0]);
-        if rows.saturating_mul(columns) > MAX_PLAN {
+        if self.gradient_is_plan {
+            return Ok(self.arrays[2].clone_ref(py));
+        } else if rows.saturating_mul(columns) > MAX_PLAN {
             return Err(PyMemoryError::new_err(format!(
                 "a plan of {rows} × {columns} is over the limit of {MAX_PLAN} entries: use apply() or means()"
             )));

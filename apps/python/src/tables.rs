@@ -32,6 +32,11 @@ fn tables([x, y]: [Frame; 2]) -> [Table; 2] {
     })
 }
 
+fn notes(left_out: &[(String, &str)], paired: &Paired) -> Vec<String> {
+    let others = paired.notes.iter().cloned().map(in_python_words);
+    left_out.iter().map(left_out_note).chain(others).collect()
+}
+
 /// The two frames' points, their columns' names, and sentences on what was left out.
 #[pyfunction]
 pub fn pair<'py>(
@@ -52,13 +57,10 @@ pub fn pair<'py>(
         let shape = [points.len() / width, width];
         shaped(py, points, &shape)
     });
-    let left_out = paired.left_out.iter().map(left_out_note);
     Ok((
         points.collect::<PyResult<_>>()?,
         paired.names().into_iter().map(str::to_owned).collect(),
-        left_out
-            .chain(paired.notes.iter().cloned().map(in_python_words))
-            .collect(),
+        notes(&paired.left_out, &paired),
     ))
 }
 
@@ -99,14 +101,14 @@ pub fn compare(
     frames: [Frame; 2],
     only: Vec<String>,
     metric: &str,
-    permutations: i64,
+    permutations: f64,
     seed: u64,
 ) -> PyResult<Compared> {
     let (tables, options) = (
         tables(frames),
         CompareOptions {
             metric: named(metric)?,
-            permutations: permutations.max(0) as usize,
+            permutations: permutations as usize,
             seed,
         },
     );
@@ -121,9 +123,7 @@ pub fn compare(
         .map_err(raised)?;
         let comparison =
             sobolev_divergence::compare(&paired, options, &|_| pulse.beat()).map_err(raised)?;
-        Ok(Compared(
-            comparison,
-            paired.notes.into_iter().map(in_python_words).collect(),
-        ))
+        let notes = notes(&comparison.left_out, &paired);
+        Ok(Compared(comparison, notes))
     })
 }

@@ -2,8 +2,7 @@
 
 use plotters::prelude::*;
 
-use crate::escape;
-use crate::plot::{BLUE, GREEN, GRID, ORANGE, TEXT, inline_svg, tick};
+use crate::plot::{Area, BLUE, GREEN, ORANGE, card, key, mesh, padded_range};
 
 /// Longer series are averaged down to this many points.
 const MAX_POINTS: usize = 250;
@@ -43,7 +42,11 @@ impl Chart {
             let (x, y) = chunk.iter().fold((0.0, 0.0), sum);
             (x / chunk.len() as f64, y / chunk.len() as f64)
         };
-        let points = series.chunks(self.window).map(mean).collect();
+        let points = series
+            .chunks(self.window)
+            .map(mean)
+            .filter(|(_, value)| value.is_finite())
+            .collect();
         self.curves
             .extend((!series.is_empty()).then_some((label, points)));
         self
@@ -57,8 +60,6 @@ impl Chart {
 
     /// The chart as a card for a `charts` section.
     pub fn render(&self) -> String {
-        let svg = inline_svg(|area| self.draw(area));
-        let mut legend = String::new();
         let curves = self
             .curves
             .iter()
@@ -69,55 +70,34 @@ impl Chart {
             .iter()
             .zip(LEVELS.iter().cycle())
             .map(|((label, _), colour)| ("- -", label, colour));
-        for (line, label, RGBColor(r, g, b)) in curves
+        let labelled = curves
             .chain(levels)
-            .filter(|(_, label, _)| !label.is_empty())
-        {
-            legend += &format!(
-                "<span style=\"color:rgb({r},{g},{b})\">{line} {}</span>",
-                escape(label)
-            );
-        }
+            .filter(|(_, label, _)| !label.is_empty());
+        let mut legend: String = labelled
+            .map(|(line, label, colour)| key(line, label, *colour))
+            .collect();
         if self.window > 1 {
             legend += &format!("<span>means of {} steps</span>", self.window);
         }
-        let [title, note] = [self.title, self.note].map(escape);
-        format!("<div><h3>{title}</h3><p>{note}</p>{svg}<p>{legend}</p></div>")
+        card([self.title, self.note], &legend, |area| self.draw(area))
     }
 
-    fn draw(
-        &self,
-        area: &DrawingArea<SVGBackend, plotters::coord::Shift>,
-    ) -> Result<(), Box<dyn std::error::Error>> {
+    fn draw(&self, area: &Area) -> Result<(), Box<dyn std::error::Error>> {
         let points = self.curves.iter().flat_map(|(_, points)| points);
         let end = points.clone().map(|(step, _)| *step).fold(1.0, f64::max);
         let values = points.map(|(_, value)| *value);
         let values = values.chain(self.levels.iter().map(|(_, value)| *value));
-        let low = values.clone().reduce(f64::min).unwrap_or(0.0);
-        let high = values.reduce(f64::max).unwrap_or(0.0);
-        let margin = if high > low {
-            0.06 * (high - low)
-        } else {
-            high.abs().max(1.0)
-        };
-
         let mut chart = ChartBuilder::on(area)
             .margin(6)
             .margin_right(20)
             .x_label_area_size(34)
             .y_label_area_size(52)
-            .build_cartesian_2d(0.0..end, low - margin..high + margin)?;
-        chart
-            .configure_mesh()
+            .build_cartesian_2d(0.0..end, padded_range(values, [0.06; 2]))?;
+        mesh(&mut chart)
             .x_labels(6.min(end as usize + 1))
             .y_labels(7)
-            .max_light_lines(0)
-            .bold_line_style(GRID)
-            .axis_style(GRID)
-            .label_style(("sans-serif", 15).into_font().color(&TEXT))
             .x_desc("step")
             .x_label_formatter(&|step| format!("{step:.0}"))
-            .y_label_formatter(&|value| tick(*value))
             .draw()?;
         for ((_, value), colour) in self.levels.iter().zip(LEVELS.iter().cycle()) {
             let ends = [(0.0, *value), (end, *value)];

@@ -2,7 +2,7 @@
 
 use plotters::prelude::*;
 
-use crate::plot::{BLUE, GREEN, GRID, ORANGE, TEXT, svg, tick};
+use crate::plot::{BLUE, GREEN, ORANGE, TEXT, font, mesh, padded_range, svg};
 
 const SIZE: (u32, u32) = (520, 330);
 const COLOURS: [RGBColor; 5] = [BLUE, ORANGE, GREEN, RGBColor(150, 60, 160), TEXT];
@@ -35,35 +35,21 @@ pub fn curves([x_name, y_name]: [&str; 2], curves: &[Curve]) -> String {
         .iter()
         .flat_map(|curve| &curve.points)
         .filter(|(x, y)| x.is_finite() && y.is_finite());
-    let range = |values: Vec<f64>, [below, above]: [f64; 2]| {
-        let low = values.iter().copied().reduce(f64::min).unwrap_or(0.0);
-        let high = values.into_iter().fold(low, f64::max);
-        let span = if high > low { high - low } else { 1.0 };
-        low - below * span..high + above * span
-    };
     // The legend takes the room above the curves.
     let room = 0.05 + 0.11 * curves.len() as f64;
-    let xs = range(points.clone().map(|point| point.0).collect(), [0.02; 2]);
-    let ys = range(points.map(|point| point.1).collect(), [0.12, room]);
+    let xs = padded_range(points.clone().map(|point| point.0), [0.02; 2]);
+    let ys = padded_range(points.map(|point| point.1), [0.12, room]);
     svg(SIZE, |area| {
-        let font = || ("sans-serif", 15).into_font().color(&TEXT);
         let mut chart = ChartBuilder::on(area)
             .margin(8)
             .x_label_area_size(38)
             .y_label_area_size(66)
             .build_cartesian_2d(xs, ys.clone())?;
-        chart
-            .configure_mesh()
+        mesh(&mut chart)
             .x_labels(7)
             .y_labels(7)
-            .max_light_lines(0)
-            .bold_line_style(GRID)
-            .axis_style(GRID)
-            .label_style(font())
             .x_desc(x_name)
             .y_desc(y_name)
-            .x_label_formatter(&|value| tick(*value))
-            .y_label_formatter(&|value| tick(*value))
             .draw()?;
         for (curve, colour) in curves.iter().zip(COLOURS.into_iter().cycle()) {
             let edge = |side: usize| {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use plotters::prelude::*;
 
-use crate::plot::{BLUE, GRID, ORANGE, TEXT, svg, tick};
+use crate::plot::{BLUE, ORANGE, mesh, svg};
 
 const SIZE: (u32, u32) = (500, 490);
 /// The coloured cells along each side.
@@ -41,14 +41,7 @@ pub fn field(
             .x_label_area_size(26)
             .y_label_area_size(36)
             .build_cartesian_2d(xs.clone(), ys.clone())?;
-        chart
-            .configure_mesh()
-            .disable_mesh()
-            .axis_style(GRID)
-            .label_style(("sans-serif", 15).into_font().color(&TEXT))
-            .x_label_formatter(&|value| tick(*value))
-            .y_label_formatter(&|value| tick(*value))
-            .draw()?;
+        mesh(&mut chart).disable_mesh().draw()?;
         chart.draw_series(cells.iter().map(|(corners, value)| {
             let RGBColor(red, green, blue) = if *value > 0.0 { BLUE } else { ORANGE };
             let [red, green, blue] = [red, green, blue]

@@ -1,10 +1,8 @@
 //! Two samples' shares side by side, as inline SVG.
 
-use plotters::coord::Shift;
 use plotters::prelude::*;
 
-use crate::escape;
-use crate::plot::{BLUE, GRID, ORANGE, TEXT, inline_svg, tick};
+use crate::plot::{Area, BLUE, ORANGE, card, key, mesh, padded_range, tick};
 
 const BINS: usize = 24;
 /// This share of the values at each end goes into the outermost bins, so outliers squash nothing.
@@ -38,6 +36,10 @@ impl Histogram {
         let (mut low, mut high, mut bins) = (pooled[tail], pooled[last - tail], BINS);
         if pooled.iter().all(|value| value.fract() == 0.0) && high - low < 2.0 * BINS as f64 {
             (low, high, bins) = (low - 0.5, high + 0.5, (high - low) as usize + 1);
+        }
+        if low == high {
+            let range = padded_range([low].into_iter(), [0.05; 2]);
+            (low, high, bins) = (range.start, range.end, 1);
         }
         let bin =
             |value: f64| (((value - low) / (high - low) * bins as f64) as usize).min(bins - 1);
@@ -79,25 +81,16 @@ impl Histogram {
 
     /// The histogram as a card for a `charts` section, with the samples' `names` as its legend.
     pub fn render(&self, title: &str, note: &str, names: [&str; 2]) -> String {
-        let svg = inline_svg(|area| self.draw(area));
-        let key = |(name, RGBColor(r, g, b))| {
-            format!(
-                "<span style=\"color:rgb({r},{g},{b})\">■ {}</span>",
-                escape(name)
-            )
-        };
-        let legend: String = names.into_iter().zip(COLOURS).map(key).collect();
-        format!(
-            "<div><h3>{}</h3><p>{}</p>{svg}<p>{legend}</p></div>",
-            escape(title),
-            escape(note)
-        )
+        let legend = names
+            .into_iter()
+            .zip(COLOURS)
+            .map(|(name, colour)| key("■", name, colour));
+        card([title, note], &legend.collect::<String>(), |area| {
+            self.draw(area)
+        })
     }
 
-    fn draw(
-        &self,
-        area: &DrawingArea<SVGBackend, Shift>,
-    ) -> Result<(), Box<dyn std::error::Error>> {
+    fn draw(&self, area: &Area) -> Result<(), Box<dyn std::error::Error>> {
         let ([low, high], top) = (
             self.range,
             self.shares.iter().flatten().copied().fold(0.0, f64::max),
@@ -109,21 +102,16 @@ impl Histogram {
             .y_label_area_size(46)
             .build_cartesian_2d(low..high, 0.0..1.05 * top)?;
         let label = |x: &f64| match self.labels.get(x.round() as usize) {
-            None if self.labels.is_empty() => tick(*x),
+            None if self.labels.is_empty() => tick(x),
             Some(label) if (x - x.round()).abs() < 1e-9 => label.clone(),
             _ => String::new(),
         };
-        chart
-            .configure_mesh()
+        mesh(&mut chart)
             .disable_x_mesh()
             .x_labels(7.max(self.labels.len() + 1))
             .y_labels(6)
-            .max_light_lines(0)
-            .bold_line_style(GRID)
-            .axis_style(GRID)
-            .label_style(("sans-serif", 15).into_font().color(&TEXT))
             .x_label_formatter(&label)
-            .y_label_formatter(&|share| format!("{}%", tick(100.0 * share)))
+            .y_label_formatter(&|share| format!("{}%", tick(&(100.0 * share))))
             .draw()?;
         let width = (high - low) / self.shares.len() as f64;
         for (sample, colour) in COLOURS.iter().enumerate() {

@@ -81,11 +81,11 @@ pub fn heat_table(names: &[String], count: impl Fn(usize, usize) -> usize) -> St
         let cells = join(&indices, |column| {
             let (count, colour) = (
                 count(*row, *column),
-                if row == column {
-                    "31,95,191"
+                plot::css(if row == column {
+                    plot::BLUE
                 } else {
-                    "200,105,20"
-                },
+                    plot::ORANGE
+                }),
             );
             let shade = 0.6 * (count as f64 / total.max(1) as f64).sqrt();
             format!("<td style=\"background:rgba({colour},{shade:.2})\">{count}</td>")

@@ -1,23 +1,30 @@
 //! A run's whole state in one safetensors file.
 
-use std::collections::HashMap;
-use std::fs;
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use burn::module::Module;
 use burn::tensor::Tensor;
+use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
-use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sobolev_burn::ops::upload;
 use sobolev_burn::parameters::{self, Parameter};
 
-use crate::{Error, RunFolder};
+use crate::{Error, RunFolder, files};
 
 /// The version of the checkpoint and of the run folder around it.
 const FORMAT: u64 = 1;
 /// Everything but the tensors is JSON under this one key, so that equal runs have equal bytes.
 const HEADER_KEY: &str = "sobolev";
+
+/// The safetensors format's own limit.
+const MAX_HEADER_BYTES: u64 = 100_000_000;
+/// Tensors are read and written this many numbers at a time.
+const PIECE: usize = 1 << 16;
 
 pub(crate) const FILE: &str = "checkpoint.safetensors";
 pub(crate) const GENERATOR: &str = "generator";
@@ -31,20 +38,47 @@ struct Header {
     format: u64,
     step: u64,
     model: serde_json::Value,
+    /// The settings that the run must keep.
+    #[serde(default)]
+    settings: serde_json::Value,
+    /// Each tensor's CRC-32 under its name, and that of the fields above under [`HEADER_KEY`].
+    #[serde(default)]
+    checksums: BTreeMap<String, String>,
 }
 
-/// A checkpoint, read into memory.
+impl Header {
+    fn checksum(&self) -> String {
+        hex(crc32fast::hash(
+            format!("{} {} {}", self.step, self.model, self.settings).as_bytes(),
+        ))
+    }
+}
+
+/// Of one length, so that the header can be completed once the tensors are written.
+fn hex(checksum: u32) -> String {
+    format!("{checksum:08x}")
+}
+
+trait Source: Read + Seek + Send {}
+impl<T: Read + Seek + Send> Source for T {}
+
+/// An open checkpoint. Its tensors are read as they are asked for.
 pub struct Checkpoint {
     path: PathBuf,
     header: Header,
     tensors: Metadata,
-    bytes: Vec<u8>,
-    /// Where the tensors start in `bytes`.
-    start: usize,
+    /// A run that goes on replaces its file, and this handle keeps the old one.
+    source: Mutex<Box<dyn Source>>,
+    /// Where the tensors start in it.
+    start: u64,
+}
+
+fn damaged(path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::file(path, format!("not a whole sobolev checkpoint ({cause})"))
 }
 
 impl Checkpoint {
-    /// Reads a checkpoint file, or the one in a run folder. The run may still be training.
+    /// Opens a checkpoint file, or the one in a run folder. The run may still be training.
     pub fn read(run: &Path) -> Result<Self, Error> {
         let path = if run.is_file() {
             run.to_owned()
@@ -54,21 +88,22 @@ impl Checkpoint {
         if !path.exists() {
             return Err(Error::NoRun(run.to_owned()));
         }
-        let bytes = fs::read(&path).map_err(Error::io("read", &path))?;
-        Self::parse(path, bytes)
+        let file = File::open(&path).map_err(Error::io("read", &path))?;
+        Self::parse(path, file)
     }
 
-    pub(crate) fn parse(path: PathBuf, bytes: Vec<u8>) -> Result<Self, Error> {
-        let damaged = |cause: &dyn std::fmt::Display| {
-            Error::file(&path, format!("not a whole sobolev checkpoint ({cause})"))
-        };
-        let (length, tensors) = SafeTensors::read_metadata(&bytes).map_err(|e| damaged(&e))?;
+    pub(crate) fn parse(
+        path: PathBuf,
+        mut source: impl Read + Seek + Send + 'static,
+    ) -> Result<Self, Error> {
+        let (tensors, start) = layout(&mut source).map_err(|cause| damaged(&path, cause))?;
         let header = tensors
             .metadata()
             .as_ref()
             .and_then(|all| all.get(HEADER_KEY));
-        let header = header.ok_or_else(|| damaged(&"another program wrote it"))?;
-        let header: serde_json::Value = serde_json::from_str(header).map_err(|e| damaged(&e))?;
+        let header = header.ok_or_else(|| damaged(&path, "another program wrote it"))?;
+        let header: serde_json::Value =
+            serde_json::from_str(header).map_err(|cause| damaged(&path, cause))?;
         if header["format"] != FORMAT {
             let format = &header["format"];
             let cause = format!(
@@ -76,13 +111,40 @@ impl Checkpoint {
             );
             return Err(Error::file(&path, cause));
         }
-        Ok(Self {
-            header: serde_json::from_value(header).map_err(|e| damaged(&e))?,
-            start: size_of::<u64>() + length,
+        let checkpoint = Self {
+            header: serde_json::from_value(header).map_err(|cause| damaged(&path, cause))?,
+            source: Mutex::new(Box::new(source)),
+            start,
             path,
             tensors,
-            bytes,
-        })
+        };
+        checkpoint.verify(HEADER_KEY, checkpoint.header.checksum())?;
+        Ok(checkpoint)
+    }
+
+    fn verify(&self, name: &str, checksum: String) -> Result<(), Error> {
+        match self.header.checksums.get(name) {
+            Some(stored) if *stored != checksum => Err(damaged(
+                &self.path,
+                format!("`{name}` does not match its checksum"),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Fails if one of the run's `fixed` settings is not what it was when this was saved.
+    pub(crate) fn check_settings(&self, fixed: &toml::Table) -> Result<(), Error> {
+        let now = serde_json::to_value(fixed).map_err(|cause| Error::file(&self.path, cause))?;
+        let mut stored = self.header.settings.as_object().into_iter().flatten();
+        match stored.find(|(key, then)| !fixed.is_empty() && now[key] != **then) {
+            Some((key, then)) => Err(Error::file(
+                &self.path,
+                format!(
+                    "it was trained with {key} = {then}: put that back into config.toml to resume"
+                ),
+            )),
+            None => Ok(()),
+        }
     }
 
     /// The file's place.
@@ -97,7 +159,7 @@ impl Checkpoint {
 
     /// How many numbers the file holds: a bound on the size of any model in it.
     pub fn numbers(&self) -> usize {
-        self.bytes.len() / size_of::<f32>()
+        self.tensors.data_len() / size_of::<f32>()
     }
 
     /// The error for a model that the file is too small for, or that cannot be built.
@@ -118,7 +180,10 @@ impl Checkpoint {
         M::deserialize(&self.header.model).map_err(|cause| {
             Error::file(
                 &self.path,
-                format!("it holds another kind of model ({cause})"),
+                format!(
+                    "it holds another kind of model, `{}` ({cause})",
+                    self.kind()
+                ),
             )
         })
     }
@@ -174,11 +239,28 @@ impl Checkpoint {
                 let cause = format!("it has no f32 tensor `{name}` of shape {shape:?}");
                 return Err(Error::file(&self.path, cause));
             };
-            let bytes = &self.bytes[self.start..][info.data_offsets.0..info.data_offsets.1];
-            let numbers = bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes);
-            Ok(upload(numbers.collect(), values.dims(), &values.device()))
+            let (numbers, checksum) = self
+                .numbers_of(info)
+                .map_err(Error::io("read", &self.path))?;
+            self.verify(&name, hex(checksum))?;
+            Ok(upload(numbers, values.dims(), &values.device()))
         };
         wanted.into_iter().map(read).collect()
+    }
+
+    fn numbers_of(&self, info: &TensorInfo) -> io::Result<(Vec<f32>, u32)> {
+        let mut source = self.source.lock().unwrap_or_else(PoisonError::into_inner);
+        source.seek(SeekFrom::Start(self.start + info.data_offsets.0 as u64))?;
+        let count = info.shape.iter().product();
+        let (mut numbers, mut checksum) = (Vec::with_capacity(count), crc32fast::Hasher::new());
+        let mut piece = vec![[0; size_of::<f32>()]; PIECE.min(count)];
+        while numbers.len() < count {
+            piece.truncate(count - numbers.len());
+            source.read_exact(piece.as_flattened_mut())?;
+            checksum.update(piece.as_flattened());
+            numbers.extend(piece.iter().copied().map(f32::from_le_bytes));
+        }
+        Ok((numbers, checksum.finalize()))
     }
 
     /// Writes a checkpoint one tensor at a time, so that saving takes no more memory than training.
@@ -190,32 +272,75 @@ impl Checkpoint {
         state: Vec<Parameter>,
     ) -> Result<(), Error> {
         let path = folder.path().join(FILE);
-        let header = header(step, model, &state).map_err(|cause| Error::file(&path, cause))?;
-        folder.write_with(FILE, |write| {
-            write(&(header.len() as u64).to_le_bytes())?;
-            write(&header)?;
-            for Parameter { name, values, .. } in state {
-                let numbers = values.try_into_vec_as::<f32>()?;
-                if !numbers
-                    .iter()
-                    .fold(true, |finite, x| finite & x.is_finite())
-                {
-                    return Err(Error::NotFinite { name, step });
+        let (failed, unsaved) = (Error::io("write", &path), |cause| Error::file(&path, cause));
+        let mut header = Header {
+            format: FORMAT,
+            step,
+            model: serde_json::to_value(model).map_err(unsaved)?,
+            settings: serde_json::to_value(&folder.fixed).map_err(unsaved)?,
+            checksums: state
+                .iter()
+                .map(|parameter| (parameter.name.clone(), hex(0)))
+                .collect(),
+        };
+        header
+            .checksums
+            .insert(HEADER_KEY.to_owned(), header.checksum());
+        let encoded =
+            |header: &Header| encode(header, &state).map_err(|cause| Error::file(&path, cause));
+        files::replace(&path, |file| {
+            file.write_all(&encoded(&header)?).map_err(&failed)?;
+            for Parameter { name, values, .. } in &state {
+                let mut checksum = crc32fast::Hasher::new();
+                for numbers in values.clone().try_into_vec_as::<f32>()?.chunks(PIECE) {
+                    if !numbers
+                        .iter()
+                        .fold(true, |finite, x| finite & x.is_finite())
+                    {
+                        return Err(Error::NotFinite {
+                            name: name.clone(),
+                            step,
+                        });
+                    }
+                    let bytes: Vec<_> = numbers.iter().copied().map(f32::to_le_bytes).collect();
+                    checksum.update(bytes.as_flattened());
+                    file.write_all(bytes.as_flattened()).map_err(&failed)?;
                 }
-                let bytes: Vec<_> = numbers.into_iter().map(f32::to_le_bytes).collect();
-                write(bytes.as_flattened())?;
+                header
+                    .checksums
+                    .insert(name.clone(), hex(checksum.finalize()));
             }
-            Ok(())
+            file.rewind().map_err(&failed)?;
+            file.write_all(&encoded(&header)?).map_err(&failed)
         })
     }
 }
 
-/// The safetensors header for `state`, padded so that the numbers after it are aligned.
-fn header(
-    step: u64,
-    model: impl Serialize,
-    state: &[Parameter],
-) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
+/// The tensors of a safetensors file that has all of their bytes, and where those start.
+fn layout(source: &mut (impl Read + Seek)) -> Result<(Metadata, u64), Box<dyn std::error::Error>> {
+    let (size, mut length) = (source.seek(SeekFrom::End(0))?, [0; size_of::<u64>()]);
+    source.rewind()?;
+    source
+        .read_exact(&mut length)
+        .map_err(|_| "it is empty or cut short")?;
+    let length = u64::from_le_bytes(length);
+    if length > MAX_HEADER_BYTES.min(size) {
+        return Err("its header is cut short, or is none".into());
+    }
+    let mut text = Vec::new();
+    source.take(length).read_to_end(&mut text)?;
+    let (tensors, start): (Metadata, _) = (
+        serde_json::from_slice(&text)?,
+        size_of::<u64>() as u64 + length,
+    );
+    match start.saturating_add(tensors.data_len() as u64) {
+        whole if whole == size => Ok((tensors, start)),
+        whole => Err(format!("it has {size} bytes, and should have {whole}").into()),
+    }
+}
+
+/// The start of a safetensors file of `state`, padded so that the numbers after it are aligned.
+fn encode(ours: &Header, state: &[Parameter]) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
     let mut end = 0;
     let place = |parameter: &Parameter| {
         let start = end;
@@ -227,16 +352,46 @@ fn header(
         };
         (parameter.name.clone(), info)
     };
-    let ours = Header {
-        format: FORMAT,
-        step,
-        model: serde_json::to_value(model)?,
-    };
-    let ours = HashMap::from([(HEADER_KEY.to_owned(), serde_json::to_string(&ours)?)]);
+    let ours = HashMap::from([(HEADER_KEY.to_owned(), serde_json::to_string(ours)?)]);
     let mut header = serde_json::to_vec(&Metadata::new(
         Some(ours),
         state.iter().map(place).collect(),
     )?)?;
     header.resize(header.len().next_multiple_of(size_of::<u64>()), b' ');
-    Ok(header)
+    Ok([&(header.len() as u64).to_le_bytes(), &header[..]].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use sobolev_burn::Backend;
+
+    use super::*;
+    use crate::Start;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn damage_is_an_error_or_changes_nothing(place in 0..10_000usize, bit in 0..8u32, cut: bool) {
+            let (values, temporary) = (upload(vec![1.5, -2.0, 3.0], [3], &Backend::Cpu.open().unwrap()), tempfile::tempdir().unwrap());
+            let state = vec![Parameter { name: "weight".to_owned(), shape: vec![3], values }];
+            Checkpoint::write(&RunFolder::open(temporary.path(), Start::New).unwrap(), 7, "model", state.clone()).unwrap();
+            let read = |bytes: Vec<u8>| {
+                let checkpoint = Checkpoint::parse("f".into(), io::Cursor::new(bytes))?;
+                let numbers: Vec<f32> = checkpoint.tensors_like(state.clone())?.remove(0).try_into_vec_as()?;
+                Ok::<_, Error>((checkpoint.step(), checkpoint.model::<String>()?, numbers))
+            };
+            let mut bytes = std::fs::read(temporary.path().join(FILE)).unwrap();
+            let (whole, place) = (read(bytes.clone()).unwrap(), place % bytes.len());
+            prop_assert_eq!(&whole, &(7, "model".to_owned(), vec![1.5, -2.0, 3.0]));
+            bytes[place] ^= 1_u8 << bit;
+            bytes.truncate(if cut { place } else { usize::MAX });
+            prop_assert!(read(bytes).ok().is_none_or(|found| !cut && found == whole));
+        }
+    }
 }

@@ -111,6 +111,7 @@ impl<E: Experiment> Trainer<E> {
             Err(Error::NoRun(_)) => return Ok(()),
             other => other?,
         };
+        checkpoint.check_settings(&folder.fixed)?;
         self.take_over(&checkpoint)
     }
 
@@ -148,6 +149,8 @@ pub fn run<E: Experiment>(
     let mut history = History::open(folder, trainer.steps_taken())?;
     if trainer.steps_taken() == 0 {
         trainer.save(folder, &history)?;
+    } else if history.last_step() < trainer.steps_taken() {
+        observer.note(&format!("metrics.jsonl ends at step {}, before the checkpoint. The report lacks the steps between, and their scores choose no model.", history.last_step()));
     }
     if team::place(Batches)[1] > 1 {
         let path = folder.path().join(checkpoint::FILE);
@@ -230,7 +233,10 @@ fn order(count: u64) -> u64 {
 /// On the other ranks of a [`team`], takes the steps of the leader's [`run`], from its checkpoint.
 pub fn follow<E: Experiment>(mut trainer: Trainer<E>) -> Result<(), Error> {
     let bytes = team::broadcast(Batches, 0, Vec::new());
-    trainer.take_over(&Checkpoint::parse("rank 0's checkpoint".into(), bytes)?)?;
+    trainer.take_over(&Checkpoint::parse(
+        "rank 0's checkpoint".into(),
+        std::io::Cursor::new(bytes),
+    )?)?;
     while let count @ 1.. = order(0) {
         trainer.steps(count)?;
     }

@@ -1,9 +1,10 @@
-//! Finding and opening a user's data.
+//! Finding and opening a user's data, and replacing files whole.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use atomic_write_file::AtomicWriteFile;
 use flate2::bufread::MultiGzDecoder;
 use walkdir::WalkDir;
 
@@ -12,8 +13,11 @@ use crate::{Error, RunFolder};
 const BUFFER_BYTES: usize = 1 << 16;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
-/// The files below `path` in order of name, without hidden ones and run folders; or `path` itself
-/// if it is no folder.
+/// What Windows, macOS's archives and network drives leave among a user's files.
+const LITTER: [&str; 4] = ["Thumbs.db", "desktop.ini", "__MACOSX", "@eaDir"];
+
+/// The files below `path` in order of name, without [hidden](is_hidden) ones and run folders; or
+/// `path` itself if it is no folder.
 pub fn below(path: &Path) -> Result<Vec<PathBuf>, Error> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
@@ -49,9 +53,35 @@ pub fn absolute(path: impl AsRef<Path>) -> Result<PathBuf, Error> {
     std::path::absolute(&path).map_err(Error::io("find", path.as_ref()))
 }
 
-fn is_hidden(path: &Path) -> bool {
-    path.file_name()
-        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+/// Whether the name starts with a dot, or is one that systems make for themselves.
+pub fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| {
+        name.as_encoded_bytes().starts_with(b".")
+            || LITTER
+                .iter()
+                .any(|litter| name.eq_ignore_ascii_case(litter))
+    })
+}
+
+/// Replaces the file at `path` by what `produce` writes, or fails and leaves it as it was. It keeps
+/// its permissions, and a link keeps leading to it.
+pub fn replace<E: From<Error>>(
+    path: &Path,
+    produce: impl FnOnce(&mut File) -> Result<(), E>,
+) -> Result<(), E> {
+    let mut file = replacement(path)?;
+    produce(file.as_file_mut())?;
+    Ok(file.commit().map_err(Error::io("write", path))?)
+}
+
+/// Fails if [`replace`] could not even start, so that a bad path is refused before the work.
+pub fn check_replaceable(path: &Path) -> Result<(), Error> {
+    replacement(path).map(drop)
+}
+
+fn replacement(path: &Path) -> Result<AtomicWriteFile, Error> {
+    AtomicWriteFile::open(path.canonicalize().as_deref().unwrap_or(path))
+        .map_err(Error::io("write", path))
 }
 
 /// The bytes of the file at `path`, unzipped if it is gzipped.

@@ -1,10 +1,10 @@
-//! A run's folder: who may write to it, and writing that never leaves half a file.
+//! A run's folder, and who may write to it.
 
 use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use crate::{Error, checkpoint, history};
+use crate::{Error, checkpoint, files, history};
 
 pub(crate) const CONFIG: &str = "config.toml";
 /// The first line of a run's settings. It tells a run from a user's folder with a file of that name.
@@ -13,8 +13,6 @@ pub(crate) const CONFIG_MARK: &str = "# The settings of a sobolev run.\n";
 const LOCK: &str = ".lock";
 const LOCK_NOTE: &[u8] =
     b"sobolev locks this file while it trains here. It never needs deleting.\n";
-/// Only the lock's holder writes, so one name serves, and what a crash leaves there is reused.
-const PARTIAL: &str = ".partial";
 
 /// Whether a run is new or goes on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,12 +23,25 @@ pub enum Start {
     Resume,
 }
 
+impl Start {
+    /// Goes on if there is a run at `path`.
+    pub fn at(path: &Path) -> Self {
+        if RunFolder::is_at(path) {
+            Self::Resume
+        } else {
+            Self::New
+        }
+    }
+}
+
 /// A run folder that this process alone may write to.
 #[derive(Debug)]
 pub struct RunFolder {
     path: PathBuf,
     /// Whether [`open`](Self::open) made the folder.
     created: bool,
+    /// The settings that the run must keep, which its checkpoints record.
+    pub(crate) fixed: toml::Table,
     _lock: File,
 }
 
@@ -63,9 +74,14 @@ impl RunFolder {
         usable()?;
         lock.write_all(LOCK_NOTE)
             .map_err(Error::io("write to", path))?;
+        let entries = fs::read_dir(path).into_iter().flatten().flatten();
+        entries
+            .filter(is_partial)
+            .for_each(|entry| drop(fs::remove_file(entry.path())));
         Ok(Self {
             path: path.to_owned(),
             created,
+            fixed: toml::Table::new(),
             _lock: lock,
         })
     }
@@ -109,27 +125,10 @@ impl RunFolder {
 
     /// Replaces the file `name` by `contents`, or fails and leaves it as it was.
     pub fn write(&self, name: &str, contents: &[u8]) -> Result<(), Error> {
-        self.write_with(name, |write| write(contents))
-    }
-
-    /// As [`write`](Self::write), with the contents that `produce` passes on piece by piece.
-    pub(crate) fn write_with(
-        &self,
-        name: &str,
-        produce: impl FnOnce(&mut dyn FnMut(&[u8]) -> Result<(), Error>) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        let (partial, target) = (self.path.join(PARTIAL), self.path.join(name));
+        let target = self.path.join(name);
         let failed = Error::io("write", &target);
-        let attempt = || {
-            fs::create_dir_all(target.parent().unwrap_or(&self.path)).map_err(&failed)?;
-            let mut file = File::create(&partial).map_err(&failed)?;
-            produce(&mut |bytes| file.write_all(bytes).map_err(&failed))?;
-            file.sync_all()
-                .and_then(|()| fs::rename(&partial, &target))
-                .map_err(&failed)
-        };
-        // Gives a full disk its space back. The first error is the one to report.
-        attempt().inspect_err(|_| drop(fs::remove_file(&partial)))
+        fs::create_dir_all(target.parent().unwrap_or(&self.path)).map_err(&failed)?;
+        files::replace(&target, |file| file.write_all(contents).map_err(failed))
     }
 
     /// Undoes the start of a new run that failed before training, so that it can be tried again.
@@ -146,6 +145,19 @@ impl RunFolder {
 
 fn is_empty(path: &Path) -> Result<bool, Error> {
     let mut entries = fs::read_dir(path).map_err(Error::io("read", path))?;
-    let ours = |entry: fs::DirEntry| entry.file_name() == LOCK || entry.file_name() == PARTIAL;
+    let ours = |entry: fs::DirEntry| entry.file_name() == LOCK || is_partial(&entry);
     Ok(entries.all(|entry| entry.is_ok_and(ours)))
+}
+
+/// Whether a crash has left it half written, on a file system without unnamed files.
+fn is_partial(entry: &fs::DirEntry) -> bool {
+    let name = entry.file_name().to_string_lossy().into_owned();
+    let is_of = |target: &str| {
+        name.strip_prefix(&format!(".{target}."))
+            .is_some_and(|random| random.len() == 6)
+    };
+    name == ".partial"
+        || [CONFIG, checkpoint::FILE, "report.html"]
+            .into_iter()
+            .any(is_of)
 }

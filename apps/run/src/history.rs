@@ -116,6 +116,11 @@ impl History {
         }
     }
 
+    pub(crate) fn last_step(&self) -> u64 {
+        let ends = self.series.values().filter_map(|series| series.last());
+        ends.map(|(step, _)| *step).max().unwrap_or(0)
+    }
+
     /// The steps at which `name` was logged, with its values.
     pub fn series(&self, name: &str) -> &[(u64, f32)] {
         self.series.get(name).map_or(&[], Vec::as_slice)

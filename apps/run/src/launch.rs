@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 
 use sobolev_burn::Backend;
 
-use crate::settings::RunSettings;
+use crate::settings::{RunSettings, to_table};
 use crate::team::{self, Sharing};
 use crate::{Error, Experiment, Observer, Outcome, Plan, RunFolder, Start, Trainer, checkpoint};
 
@@ -20,7 +20,10 @@ pub fn launch<E: Experiment, S: RunSettings, F: From<Error>>(
     observer: &mut dyn Observer,
     stop: &AtomicBool,
 ) -> Result<(Trainer<E>, Outcome), F> {
-    let folder = RunFolder::open(out, start)?;
+    let mut fixed = to_table(settings)?;
+    fixed.retain(|key, _| !S::ADJUSTABLE.contains(&key));
+    let mut folder = RunFolder::open(out, start)?;
+    folder.fixed = fixed;
     let attempt = || {
         match start {
             // Before the slow reading, so that a run killed during it knows its settings.

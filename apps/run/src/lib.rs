@@ -28,7 +28,7 @@ pub use folder::{RunFolder, Start};
 pub use history::{History, Metrics};
 pub use launch::launch;
 pub use memory::require_memory;
-pub use progress::{Observer, Silent, Terminal};
+pub use progress::{Observer, Silent, Terminal, plain, tell};
 pub use trainer::{
     CriticOptions, CriticTerms, Game, Opponent, Supervision, Trainer, TrainerSettings,
 };

@@ -22,6 +22,16 @@ pub trait Observer: Send {
     fn finished(&mut self) {}
 }
 
+/// Names and samples come from the user's files, which must not drive the terminal.
+pub fn plain(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+/// Writes one [`plain`] line to stderr. A closed stderr does not end the work.
+pub fn tell(message: &str) {
+    let _ = writeln!(io::stderr(), "{}", plain(message));
+}
+
 /// Shows nothing.
 #[derive(Clone, Copy, Debug)]
 pub struct Silent;
@@ -62,9 +72,7 @@ impl Terminal {
 
 impl Observer for Terminal {
     fn note(&mut self, message: &str) {
-        // A closed stderr must not end the training.
-        self.bar
-            .suspend(|| writeln!(io::stderr(), "{message}").ok());
+        self.bar.suspend(|| tell(message));
         self.last_line = Instant::now();
     }
 
@@ -90,12 +98,10 @@ impl Observer for Terminal {
 
     fn evaluated(&mut self, step: u64, evaluation: &Evaluation) {
         self.headline.clone_from(&evaluation.headline);
-        let mut message = format!("{}  {}", self.status(step), self.headline);
+        self.note(&format!("{}  {}", self.status(step), self.headline));
         for sample in evaluation.samples.iter().take(SAMPLES_SHOWN) {
-            // Samples come from the user's text, which must not drive the terminal.
-            message += &format!("\n    {}", sample.replace(char::is_control, " "));
+            self.note(&format!("    {sample}"));
         }
-        self.note(&message);
     }
 
     fn finished(&mut self) {

@@ -160,7 +160,7 @@ pub(crate) fn introduction(
             .iter_mut()
             .skip(NAMED_CLASSES)
             .for_each(|name| *name = "…".to_owned());
-        names.join(", ").replace(char::is_control, " ")
+        names.join(", ")
     };
     let tested: BTreeSet<_> = split
         .test

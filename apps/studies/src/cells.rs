@@ -58,12 +58,7 @@ impl Cells<'_> {
         self.compute(cells, &name, |cell, stop| {
             stop.check()?;
             let run = runs.join(name(cell));
-            let start = if RunFolder::is_at(&run) {
-                Start::Resume
-            } else {
-                Start::New
-            };
-            train(cell, &run, start, stop.0)?.ok_or(Error::Stopped)
+            train(cell, &run, Start::at(&run), stop.0)?.ok_or(Error::Stopped)
         })
     }
 

@@ -139,3 +139,18 @@ impl Findings {
         )
     }
 }
+
+/// The mean and the standard deviation.
+pub(crate) fn moments(values: &[f64]) -> [f64; 2] {
+    let count = values.len() as f64;
+    let mean = values.iter().sum::<f64>() / count;
+    [
+        mean,
+        (values
+            .iter()
+            .map(|value| (value - mean).powi(2))
+            .sum::<f64>()
+            / (count - 1.0))
+            .sqrt(),
+    ]
+}

@@ -8,6 +8,7 @@ use sobolev_report::{Curve, curves};
 
 use crate::cells::{Cells, Stop};
 use crate::findings::Findings;
+use crate::findings::moments;
 use crate::{Error, Settings};
 
 const POWER: f64 = 1.5;
@@ -67,16 +68,11 @@ fn measure(cell: Cell, points: usize, draws: usize, seed: u64, stop: Stop) -> Re
             )?
             .value)
     })?;
-    let mean = values.iter().sum::<f64>() / draws as f64;
-    let variance = values
-        .iter()
-        .map(|value| (value - mean).powi(2))
-        .sum::<f64>()
-        / (draws - 1) as f64;
+    let [mean, deviation] = moments(&values);
     Ok(Point {
         points,
         mean,
-        deviation: variance.sqrt(),
+        deviation,
         least: values.into_iter().fold(f64::INFINITY, f64::min),
     })
 }

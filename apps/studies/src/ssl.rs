@@ -7,6 +7,7 @@ use sobolev_ssl::{Constraint, Preset};
 
 use crate::cells::Cells;
 use crate::findings::Findings;
+use crate::findings::moments;
 use crate::{Error, Settings};
 
 /// The table's columns, for CIFAR-10.
@@ -51,21 +52,6 @@ struct Row {
     mean: f64,
     std: f64,
     paper: Option<f64>,
-}
-
-/// The mean and the standard deviation.
-fn moments(values: &[f64]) -> [f64; 2] {
-    let count = values.len() as f64;
-    let mean = values.iter().sum::<f64>() / count;
-    [
-        mean,
-        (values
-            .iter()
-            .map(|value| (value - mean).powi(2))
-            .sum::<f64>()
-            / (count - 1.0))
-            .sqrt(),
-    ]
 }
 
 pub(crate) fn run(settings: &Settings, cells: &mut Cells) -> Result<Findings, Error> {

@@ -12,7 +12,11 @@ const OTHER: char = char::REPLACEMENT_CHARACTER;
 /// The characters of a corpus, in order. Symbol 0 is the padding, and symbol i + 1 is character i.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
-pub struct Alphabet(Vec<char>);
+pub struct Alphabet {
+    characters: Vec<char>,
+    /// The symbols of the first characters of Unicode, which most text is made of.
+    common: Vec<u16>,
+}
 
 impl Alphabet {
     /// The most frequent characters that fit in `max_symbols`, with the padding and, if some are
@@ -26,49 +30,66 @@ impl Alphabet {
         }
         let mut characters: Vec<_> = counts.into_iter().map(|(character, _)| character).collect();
         characters.sort_unstable();
-        Self(characters)
+        Self::of(characters)
+    }
+
+    fn of(characters: Vec<char>) -> Self {
+        let mut alphabet = Self {
+            characters,
+            common: Vec::new(),
+        };
+        alphabet.common = ('\0'..'\u{800}')
+            .map(|character| alphabet.symbol(character))
+            .collect();
+        alphabet
+    }
+
+    fn symbol(&self, character: char) -> u16 {
+        self.common
+            .get(character as usize)
+            .copied()
+            .unwrap_or_else(|| {
+                let index = self
+                    .characters
+                    .binary_search(&character)
+                    .or_else(|_| self.characters.binary_search(&OTHER));
+                index.map_or(PAD, |index| (index as u16).wrapping_add(1))
+            })
     }
 
     /// The number of symbols, with the padding.
     pub fn symbols(&self) -> usize {
-        self.0.len() + 1
+        self.characters.len() + 1
     }
 
     pub(crate) fn contains(&self, character: char) -> bool {
-        self.0.binary_search(&character).is_ok()
+        self.characters.binary_search(&character).is_ok()
     }
 
     /// The first `length` symbols of `line`, padded on the right.
     pub(crate) fn encode(&self, line: &str, length: usize) -> impl Iterator<Item = u16> {
-        let symbol = |character| {
-            let index = self
-                .0
-                .binary_search(&character)
-                .or_else(|_| self.0.binary_search(&OTHER));
-            index.map_or(PAD, |index| index as u16 + 1)
-        };
         line.chars()
-            .map(symbol)
+            .map(|character| self.symbol(character))
             .chain(std::iter::repeat(PAD))
             .take(length)
     }
 
     /// The line that `symbols` spell. It ends at the first padding.
     pub(crate) fn decode(&self, symbols: &[u16]) -> String {
-        let character = |symbol: &u16| self.0.get(usize::from(symbol.checked_sub(1)?));
+        let character = |symbol: &u16| self.characters.get(usize::from(symbol.checked_sub(1)?));
         symbols.iter().map_while(character).collect()
     }
 }
 
 impl From<String> for Alphabet {
     fn from(characters: String) -> Self {
-        Self(characters.chars().collect())
+        Self::of(characters.chars().collect())
     }
 }
 
 impl From<Alphabet> for String {
     fn from(alphabet: Alphabet) -> Self {
-        alphabet.0.into_iter().collect()
+        alphabet.characters.into_iter().collect()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use burn::tensor::Device;
 use serde::{Deserialize, Serialize};
-use sobolev_burn::{AdamSettings, Batch, Evaluated, Layer, Value, random::Lines};
+use sobolev_burn::{AdamSettings, Batch, Evaluated, Layer, Value, in_burst, random::Lines};
 use sobolev_core::random::Key;
 use sobolev_core::{Constraint, Round, generator_loss};
 use sobolev_run::report::Report;
@@ -154,10 +154,16 @@ impl TextGame {
     }
 
     /// Under the curriculum, the lines start as the same update's real ones do.
-    fn fake(&self, generator: &Generator, step: u64, update: Key) -> Batch<3> {
+    fn fake(
+        &self,
+        generator: &Generator,
+        step: u64,
+        update: Key,
+        real: impl FnOnce() -> Batch<3>,
+    ) -> Batch<3> {
         let key = update.child(UpdateStream::Latent as u64);
         let given = self.settings.length - self.settings.generated_length(step);
-        let prefixes = (given > 0).then(|| self.real(update).0.narrow(1, 0, given));
+        let prefixes = (given > 0).then(|| real().0.narrow(1, 0, given));
         Batch(generator.complete(
             generator.noise(self.share.count(), key, &self.device),
             prefixes,
@@ -176,10 +182,11 @@ impl Game for TextGame {
         step: u64,
         key: Key,
     ) -> CriticTerms {
+        let real = self.real(key);
         let round = Round::new(
             |points| Evaluated::new(critic, points),
-            self.real(key),
-            self.fake(generator, step, key),
+            real.clone(),
+            self.fake(generator, step, key, || real),
             self.settings.measure(),
             step,
             key.child(UpdateStream::Measure as u64),
@@ -195,7 +202,9 @@ impl Game for TextGame {
     }
 
     fn generator_loss(&self, critic: &Critic, generator: &Generator, step: u64, key: Key) -> Value {
-        generator_loss(Value(critic.forward(self.fake(generator, step, key).0)))
+        generator_loss(Value(
+            critic.forward(self.fake(generator, step, key, || self.real(key)).0),
+        ))
     }
 }
 
@@ -227,7 +236,7 @@ impl Experiment for TextGame {
         let key = self.key(RunStream::Evaluation);
         let lines = sample::symbols(generator, self.model.architecture, key, &self.device)
             .take(self.scorer.samples);
-        let symbols = lines.collect::<Result<Vec<_>, _>>()?;
+        let symbols = in_burst(|| lines.collect::<Result<Vec<_>, _>>())?;
         let samples: Vec<_> = symbols
             .iter()
             .map(|line| self.model.alphabet.decode(line))

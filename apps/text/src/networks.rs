@@ -121,6 +121,18 @@ impl Generator {
         self.complete(noise, None)
     }
 
+    /// Numbers in the order of those probabilities: the residual generator's logits.
+    pub(crate) fn preferences(&self, noise: Tensor<2>) -> Tensor<3> {
+        if self.recurrent.is_some() {
+            return self.forward(noise);
+        }
+        let shape = [noise.dims()[0], self.sizes.length, self.sizes.hidden];
+        self.output.forward(
+            self.blocks
+                .forward(self.input.forward(noise).reshape(shape)),
+        )
+    }
+
     /// Lines that start with `prefixes`, which must be shorter than a line.
     ///
     /// # Panics
@@ -128,17 +140,13 @@ impl Generator {
     pub fn complete(&self, noise: Tensor<2>, prefixes: Option<Tensor<3>>) -> Tensor<3> {
         let (
             Architecture {
-                symbols,
-                length,
-                hidden,
-                ..
+                symbols, length, ..
             },
             samples,
         ) = (self.sizes, noise.dims()[0]);
         let Some(gru) = &self.recurrent else {
             assert!(prefixes.is_none(), "only a GRU can complete lines");
-            let features = self.input.forward(noise).reshape([samples, length, hidden]);
-            return ops::softmax(self.output.forward(self.blocks.forward(features)));
+            return ops::softmax(self.preferences(noise));
         };
         // Zeros stand for the character before the first.
         let start = Tensor::zeros([samples, 1, symbols], (&noise.device(), noise.dtype()));

@@ -1,30 +1,49 @@
 //! Character n-grams: their frequencies, and a chain that samples from them.
 
-use std::collections::BTreeMap;
-
 use foldhash::HashMap;
 use sobolev_core::random::Key;
 
 use crate::alphabet::PAD;
 
+/// The sorted counts of the n-grams that end at each position of a line but the first `skipped`.
+/// `extend` packs one more symbol into an n-gram, which is 0 at a line's start.
+fn tally(
+    texts: impl IntoIterator<Item: AsRef<[u16]>>,
+    length: usize,
+    skipped: usize,
+    extend: impl Fn(u64, u16) -> u64,
+) -> Vec<(u64, u64)> {
+    let mut counts = HashMap::<u64, u64>::default();
+    for text in texts {
+        for line in text.as_ref().chunks(length) {
+            let mut gram = line[..skipped]
+                .iter()
+                .fold(0, |gram, symbol| extend(gram, *symbol));
+            for symbol in &line[skipped..] {
+                gram = extend(gram, *symbol);
+                *counts.entry(gram).or_default() += 1;
+            }
+        }
+    }
+    let mut counts: Vec<_> = counts.into_iter().collect();
+    counts.sort_unstable_by_key(|(gram, _)| *gram);
+    counts
+}
+
 /// How often each 4-gram occurs within lines, padding included.
 #[derive(Debug)]
 pub(crate) struct FourGrams {
     /// Sorted, so that sums over it have one order.
-    counts: Vec<([u16; 4], u64)>,
+    counts: Vec<(u64, u64)>,
     total: f64,
 }
 
 impl FourGrams {
-    pub fn count(lines: impl IntoIterator<Item: AsRef<[u16]>>) -> Self {
-        let mut counts = HashMap::<[u16; 4], u64>::default();
-        for line in lines {
-            for gram in line.as_ref().array_windows() {
-                *counts.entry(*gram).or_default() += 1;
-            }
-        }
-        let mut counts: Vec<_> = counts.into_iter().collect();
-        counts.sort_unstable();
+    /// Each of `texts` is some lines of this `length`.
+    pub fn count(texts: impl IntoIterator<Item: AsRef<[u16]>>, length: usize) -> Self {
+        let counts = tally(texts, length, 3, |gram, symbol| {
+            gram << 16 | u64::from(symbol)
+        });
         Self {
             total: counts.iter().map(|(_, count)| count).sum::<u64>() as f64,
             counts,
@@ -50,43 +69,45 @@ impl FourGrams {
     }
 }
 
-/// The two symbols before a position. `None` is the time before a line's start.
-type Context = [Option<u16>; 2];
+/// The bits for a symbol plus 1. 0 is the time before a line's start.
+const BITS: u32 = 17;
 
-/// A chain that draws each symbol as it follows the two before it in some lines.
-pub(crate) struct TrigramChain(HashMap<Context, BTreeMap<u16, usize>>);
+fn trigram(before: u64, symbol: u16) -> u64 {
+    (before << BITS | (u64::from(symbol) + 1)) % (1 << (3 * BITS))
+}
+
+/// A chain that draws each symbol as it follows the two before it in some lines. It holds each
+/// trigram with the count of all that come before it, and then the count of all.
+pub(crate) struct TrigramChain(Vec<(u64, u64)>);
 
 impl TrigramChain {
-    pub fn fit(lines: impl IntoIterator<Item: AsRef<[u16]>>) -> Self {
-        let mut followers = HashMap::<Context, BTreeMap<u16, usize>>::default();
-        for line in lines {
-            let mut context = [None; 2];
-            for symbol in line.as_ref() {
-                *followers
-                    .entry(context)
-                    .or_default()
-                    .entry(*symbol)
-                    .or_default() += 1;
-                context = [context[1], Some(*symbol)];
-            }
+    pub fn fit(texts: impl IntoIterator<Item: AsRef<[u16]>>, length: usize) -> Self {
+        let (mut counts, mut total) = (tally(texts, length, 0, trigram), 0);
+        counts.push((u64::MAX, 0));
+        for (_, count) in &mut counts {
+            (*count, total) = (total, total + *count);
         }
-        Self(followers)
+        Self(counts)
     }
 
     pub fn line(&self, length: usize, key: Key, sample: u32) -> Vec<u16> {
-        let mut context = [None; 2];
+        let mut last = 0;
         let next = |position| {
-            let draw = |followers: &BTreeMap<u16, usize>| {
-                let (target, mut passed) =
-                    (key.below(sample, position, followers.values().sum()), 0);
-                followers.iter().find_map(|(symbol, count)| {
-                    passed += count;
-                    (passed > target).then_some(*symbol)
-                })
-            };
+            let [first, end] = [0, u16::MAX].map(|symbol| trigram(last, symbol));
+            let first = self.0.partition_point(|(gram, _)| *gram < first);
+            let followers = &self.0[first..=self.0.partition_point(|(gram, _)| *gram <= end)];
             // A pair seen only at the very end of lines has no follower.
-            let symbol = self.0.get(&context).and_then(draw).unwrap_or(PAD);
-            context = [context[1], Some(symbol)];
+            let symbol = match followers {
+                [(_, before), .., (_, after)] => {
+                    let target =
+                        before + key.below(sample, position, (after - before) as usize) as u64;
+                    let (gram, _) =
+                        followers[followers.partition_point(|(_, before)| *before <= target) - 1];
+                    (gram % (1 << BITS) - 1) as u16
+                }
+                _ => PAD,
+            };
+            last = trigram(last, symbol);
             symbol
         };
         (0..length as u32).map(next).collect()
@@ -98,7 +119,7 @@ mod tests {
     use super::*;
 
     fn js4(a: &[u16], b: &[u16]) -> f64 {
-        FourGrams::count(a.chunks(5)).divergence(&FourGrams::count(b.chunks(5)))
+        FourGrams::count([a], 5).divergence(&FourGrams::count([b], 5))
     }
 
     #[test]
@@ -119,7 +140,7 @@ mod tests {
     #[test]
     fn the_chain_remembers_two_symbols_and_no_more() {
         let lines = [1, 3, 4, 5, 6, 2, 3, 4, 7, 8];
-        let chain = TrigramChain::fit(lines.chunks(5));
+        let chain = TrigramChain::fit([lines], 5);
         let generated = (0..100).map(|sample| chain.line(5, Key::new(0), sample));
         let distinct: std::collections::BTreeSet<_> = generated.collect();
         let expected = [

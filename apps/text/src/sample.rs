@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use burn::tensor::Device;
-use rayon::prelude::*;
-use sobolev_burn::Backend;
+use sobolev_burn::{Backend, ops};
 use sobolev_core::random::Key;
 use sobolev_run::Checkpoint;
 
@@ -16,6 +15,7 @@ use crate::{Alphabet, Architecture, Error, Generator};
 /// `CHUNK_NUMBERS`. Only the sizes decide, so a shorter list is the start of a longer one.
 const CHUNK: usize = 64;
 const CHUNK_NUMBERS: usize = 1 << 22;
+const FIRST_LINES: usize = 12;
 
 /// A trained generator with its alphabet.
 #[derive(Debug)]
@@ -78,25 +78,32 @@ pub(crate) fn symbols(
         ..
     } = sizes;
     let lines = (CHUNK_NUMBERS / (length * symbols.max(hidden))).clamp(1, CHUNK);
-    (0..).flat_map(move |chunk| {
-        let lines = generator.forward(generator.noise(lines, key.child(chunk), device));
-        let line = |line: &[f32]| line.chunks(symbols).map(likeliest).collect();
-        match lines.try_into_vec_as::<f32>() {
-            Ok(lines) => lines.par_chunks(length * symbols).map(line).collect(),
-            Err(error) => vec![Err(error.into())],
-        }
-    })
-}
-
-fn likeliest(probabilities: &[f32]) -> Result<u16, sobolev_run::Error> {
-    let top = probabilities
-        .iter()
-        .copied()
-        .fold(f32::MIN_POSITIVE, f32::max);
-    let symbol = probabilities
-        .iter()
-        .position(|probability| *probability == top);
-    symbol
-        .map(|symbol| symbol as u16)
-        .ok_or(sobolev_run::Error::NotFiniteSample)
+    // Most users want a few lines, which need not wait for a whole chunk.
+    let head = FIRST_LINES.min(lines);
+    let start = [(0, 0..head), (0, head..lines)]
+        .into_iter()
+        .filter(|(_, part)| !part.is_empty());
+    start
+        .chain((1..).map(move |chunk| (chunk, 0..lines)))
+        .flat_map(move |(chunk, part)| {
+            let noise = generator.noise(
+                part.len(),
+                key.child(chunk).starting_at(part.start as u32),
+                device,
+            );
+            match ops::largest_places(generator.preferences(noise)) {
+                Ok(places) => {
+                    let symbol = |place: &Option<usize>| {
+                        place
+                            .map(|place| place as u16)
+                            .ok_or(sobolev_run::Error::NotFiniteSample)
+                    };
+                    places
+                        .chunks(length)
+                        .map(|line| line.iter().map(symbol).collect())
+                        .collect()
+                }
+                Err(error) => vec![Err(error.into())],
+            }
+        })
 }

@@ -30,15 +30,22 @@ impl Scorer {
         let samples = SAMPLES.min(corpus.lines() / 2);
         let chosen = choose(corpus.lines(), samples + MAX_REFERENCE, key.child(0));
         let (held_out, kept) = chosen.split_at(samples);
-        let encode = |index: &usize| corpus.encode([*index]);
+        // In order, the lines are read from memory as they lie.
+        let mut kept = kept.to_vec();
+        kept.sort_unstable();
+        let lines = || {
+            kept.chunks(256)
+                .map(|indices| corpus.encode(indices.iter().copied()))
+        };
         let (reference, chain) = rayon::join(
-            || FourGrams::count(kept.iter().map(encode)),
-            || TrigramChain::fit(kept.iter().map(encode)),
+            || FourGrams::count(lines(), length),
+            || TrigramChain::fit(lines(), length),
         );
         let chained = (0..samples as u32).map(|sample| chain.line(length, key.child(1), sample));
         Self {
-            floor: FourGrams::count(held_out.iter().map(encode)).divergence(&reference) as f32,
-            trigram: FourGrams::count(chained).divergence(&reference) as f32,
+            floor: FourGrams::count([corpus.encode(held_out.iter().copied())], length)
+                .divergence(&reference) as f32,
+            trigram: FourGrams::count(chained, length).divergence(&reference) as f32,
             reference,
             samples,
             reference_lines: kept.len(),
@@ -46,7 +53,7 @@ impl Scorer {
     }
 
     pub fn js4(&self, lines: &[Vec<u16>]) -> f32 {
-        FourGrams::count(lines).divergence(&self.reference) as f32
+        FourGrams::count(lines, lines[0].len()).divergence(&self.reference) as f32
     }
 }
 

@@ -27,8 +27,8 @@ fn main() -> Outcome<()> {
     let metric = match metric.as_str() {
         "energy" => Metric::Energy,
         "mmd" => Metric::Mmd { sigma: epsilon },
-        "sinkhorn" => Metric::Sinkhorn,
-        _ => Metric::Entropic,
+        "entropic" => Metric::Entropic,
+        _ => return Err("the metric must be entropic, energy or mmd".into()),
     };
     // Like the peers, a backend starts with the points on its device.
     let tensors = match place.as_str() {

@@ -34,7 +34,9 @@
 mod adam;
 mod algebra;
 mod device;
+mod failure;
 pub mod layers;
+mod lines;
 pub mod ops;
 pub mod parameters;
 pub mod random;
@@ -43,7 +45,8 @@ pub mod transport;
 pub use adam::{Adam, AdamSettings};
 pub use algebra::{Batch, Evaluated, Value};
 pub use burn;
-pub use device::{Backend, BackendError, explain_failure, is_gpu};
+pub use device::{Backend, BackendError, is_gpu};
+pub use failure::explain_failure;
 #[doc(no_inline)]
 pub use layers::Layer;
 pub use sobolev_cpu::{in_burst, instruction_set, with_threads};

@@ -84,13 +84,7 @@ pub fn map<M: Module>(module: M, function: impl FnMut(usize, Tensor<1>) -> Tenso
 pub fn moving_average<M: Module>(average: M, current: &M, decay: f64) -> M {
     let current = list(current);
     map(average, |index, average| {
-        let decay = Tensor::full([1], decay, (&average.device(), average.dtype()));
-        let current = current[index].values.clone();
-        flat(ops::blend::<2>(
-            average.unsqueeze(),
-            current.unsqueeze(),
-            decay,
-        ))
+        ops::follow(average, current[index].values.clone(), decay)
     })
 }
 

@@ -100,12 +100,6 @@ impl<S: Simd, T: Real> Lanes<S, T> {
         self.plus_product(Self::splat(self.0, factor), other)
     }
 
-    /// The products of the lanes.
-    #[inline(always)]
-    pub fn times(self, other: Self) -> Self {
-        Self(self.0, T::mul_lanes(self.0, self.1, other.1))
-    }
-
     /// The quotients of the lanes.
     #[inline(always)]
     pub fn over(self, other: Self) -> Self {
@@ -164,7 +158,34 @@ impl<S: Simd, T: Real> Lanes<S, T> {
                 .constant(EXP2_SERIES[last - k])
                 .plus_product(series, fraction);
         }
-        series.times(Self(self.0, T::power_of_two::<S>(rounded.1)))
+        series * Self(self.0, T::power_of_two::<S>(rounded.1))
+    }
+
+    /// Not every processor's cut-off keeps a NaN, which must reach the loss to stop the training.
+    #[inline(always)]
+    fn exp2_or_nan(self) -> Self {
+        self.exp2().plus(T::ZERO, self)
+    }
+
+    /// eˣ. Results under 2⁻⁶⁰ are 0: their products would be subnormal, which is slow.
+    #[inline(always)]
+    pub fn exp(self) -> Self {
+        let power = self * T::of(LOG2_E);
+        self.constant(0.0)
+            .where_positive(self.constant(-60.0) - power, power.exp2_or_nan())
+    }
+
+    /// The logistic function.
+    #[inline(always)]
+    pub fn sigmoid(self) -> Self {
+        let one = self.constant(1.0);
+        one.over(one + (self * T::of(-LOG2_E)).exp2_or_nan())
+    }
+
+    #[inline(always)]
+    pub fn tanh(self) -> Self {
+        let one = self.constant(1.0);
+        (one + one).over(one + (self * T::of(-2.0 * LOG2_E)).exp2_or_nan()) - one
     }
 
     /// The base-2 logarithm of positive, normal numbers.
@@ -179,7 +200,7 @@ impl<S: Simd, T: Real> Lanes<S, T> {
             let odd = 2 * (T::SERIES_TERMS[1] - k) - 1;
             series = self
                 .constant(2.0 * LOG2_E / odd as f64)
-                .plus_product(series, t.times(t));
+                .plus_product(series, t * t);
         }
         (Self(self.0, whole) - self.constant(T::ROUNDER)).plus_product(series, t)
     }
@@ -211,7 +232,7 @@ impl<S: Simd, T: Real> Mul<T> for Lanes<S, T> {
     type Output = Self;
     #[inline(always)]
     fn mul(self, factor: T) -> Self {
-        self.times(Self::splat(self.0, factor))
+        self * Self::splat(self.0, factor)
     }
 }
 
@@ -219,6 +240,6 @@ impl<S: Simd, T: Real> Mul for Lanes<S, T> {
     type Output = Self;
     #[inline(always)]
     fn mul(self, other: Self) -> Self {
-        self.times(other)
+        Self(self.0, T::mul_lanes(self.0, self.1, other.1))
     }
 }

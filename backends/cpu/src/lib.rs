@@ -9,6 +9,7 @@
 
 mod adam;
 pub mod channels;
+mod circle;
 pub mod conv;
 pub mod gru;
 mod lanes;
@@ -22,5 +23,6 @@ mod threads;
 pub mod transport;
 
 pub use adam::AdamStep;
+pub use circle::sines_and_cosines;
 pub use simd::instruction_set;
 pub use threads::{in_burst, with_threads};

@@ -1,8 +1,12 @@
 //! Matrices of counter-based random numbers, with one row for each sample.
 
+use std::ops::Range;
+
+use rayon::prelude::*;
 use sobolev_core::random::Key;
 
-use crate::memory::fill_rows;
+use crate::memory::{TASK_ELEMENTS, fill_rows};
+use crate::simd::vectorised;
 
 /// Uniform on (0, 1).
 pub fn uniform(key: Key, shape: [usize; 2]) -> Vec<f32> {
@@ -58,4 +62,27 @@ pub fn normal(key: Key, [samples, width]: [usize; 2]) -> Vec<f32> {
             }
         },
     )
+}
+
+/// For each of `elements`, a row with [`Key::below`] `total` minus that element for each of `samples`.
+/// These are the choices of Fisher–Yates shuffles of `total` things.
+pub fn shuffles(key: Key, samples: Range<u32>, elements: Range<u32>, total: u32) -> Vec<u32> {
+    let mut choices = vec![0; elements.len() * samples.len()];
+    let rows = choices.par_chunks_mut(samples.len().max(1)).zip(elements);
+    rows.with_min_len(TASK_ELEMENTS / samples.len().max(1))
+        .for_each(|(row, element)| {
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (index, choice) in row.iter_mut().enumerate() {
+                        *choice = key.below(
+                            samples.start + index as u32,
+                            element,
+                            (total - element) as usize,
+                        ) as u32;
+                    }
+                },
+            );
+        });
+    choices
 }

@@ -1,26 +1,27 @@
 //! Operations on the rows of row-major matrices that are `width` wide.
 
-use std::f32::consts::LOG2_E;
-
 use rayon::prelude::*;
 
+use crate::gru::cell::{through_sigmoid, through_tanh};
+use crate::lanes::Lanes;
 use crate::memory::{TASK_ELEMENTS, fill_rows};
-use crate::simd::{LINE, vectorised};
+use crate::simd::{LINE, kernel, vectorised};
 
 /// The softmax of each row of `scale·a + other_scale·b`, where `other` is `(other_scale, b)`.
 pub fn softmax(scale: f32, a: &[f32], other: Option<(f32, &[f32])>, width: usize) -> Vec<f32> {
-    let (other_scale, b) = other.unwrap_or((0.0, a));
     map_pairs(
         a,
-        b,
+        other.map_or(a, |(_, b)| b),
         width,
         #[inline(always)]
         |_, a, b, out| {
-            combine(out, a, b, |a, b| scale * a + other_scale * b);
-            let largest = fold(out, out, f32::NEG_INFINITY, |a, _| a, larger);
-            for x in out.iter_mut() {
-                *x = exp_of_negative(*x - largest);
+            // A factor of 0 in place of this choice would turn a masked logit, −∞, into NaN.
+            match other {
+                Some((other_scale, _)) => combine(out, a, b, |a, b| scale * a + other_scale * b),
+                None => combine(out, a, a, |a, _| scale * a),
             }
+            let largest = fold(out, out, f32::NEG_INFINITY, |a, _| a, larger);
+            exponentiate(out, largest);
             let inverse = 1.0 / fold(out, out, 0.0, |a, _| a, |sum, x| sum + x);
             for x in out.iter_mut() {
                 *x *= inverse;
@@ -53,9 +54,65 @@ pub fn blend(a: &[f32], b: &[f32], weights: &[f32], width: usize) -> Vec<f32> {
         #[inline(always)]
         |row, a, b, out| {
             let weight = weights[row];
-            combine(out, a, b, |a, b| b + weight * (a - b));
+            combine(out, a, b, |a, b| between(a, b, weight));
         },
     )
+}
+
+/// Moves `average` in place to `decay·average + (1 − decay)·current`.
+pub fn follow(average: &mut [f32], current: &[f32], decay: f32) {
+    assert_eq!(average.len(), current.len());
+    let parts = average
+        .par_chunks_mut(4 * TASK_ELEMENTS)
+        .zip(current.par_chunks(4 * TASK_ELEMENTS));
+    parts.for_each(|(average, current)| {
+        vectorised(
+            #[inline(always)]
+            || {
+                average
+                    .iter_mut()
+                    .zip(current)
+                    .for_each(|(a, b)| *a = between(*a, *b, decay))
+            },
+        );
+    });
+}
+
+#[inline(always)]
+fn between(a: f32, b: f32, weight: f32) -> f32 {
+    b + weight * (a - b)
+}
+
+/// The first place of each row's largest number, or `None` if a number is NaN or +∞.
+pub fn largest_places(a: &[f32], width: usize) -> Vec<Option<usize>> {
+    let places = fill_rows(
+        [row_count(a, width), 1],
+        width,
+        #[inline(always)]
+        |row, out| {
+            let row = &a[row * width..][..width];
+            let largest = fold(
+                row,
+                row,
+                f32::NEG_INFINITY,
+                |a, _| if a.is_nan() { f32::INFINITY } else { a },
+                larger,
+            );
+            let numbered = row
+                .iter()
+                .zip(0..)
+                .map(|(x, place)| if *x == largest { place } else { u32::MAX });
+            out[0] = f32::from_bits(if largest.is_finite() {
+                numbered.fold(u32::MAX, u32::min)
+            } else {
+                u32::MAX
+            });
+        },
+    );
+    places
+        .into_iter()
+        .map(|place| Some(place.to_bits() as usize).filter(|place| *place < width))
+        .collect()
 }
 
 /// Multiplies each row by its factor.
@@ -93,12 +150,7 @@ pub fn tanh(a: &[f32], width: usize) -> Vec<f32> {
         a,
         width,
         #[inline(always)]
-        |_, a, _, out| {
-            for (out, x) in out.iter_mut().zip(a) {
-                let small = exp_of_negative(-2.0 * x.abs());
-                *out = ((1.0 - small) / (1.0 + small)).copysign(*x);
-            }
-        },
+        |_, a, _, out| squash(a, false, out),
     )
 }
 
@@ -109,7 +161,7 @@ pub fn tanh_gradient(output: &[f32], gradient: &[f32], width: usize) -> Vec<f32>
         gradient,
         width,
         #[inline(always)]
-        |_, output, gradient, out| combine(out, output, gradient, |y, g| g * (1.0 - y * y)),
+        |_, output, gradient, out| combine(out, output, gradient, through_tanh),
     )
 }
 
@@ -120,12 +172,7 @@ pub fn sigmoid(a: &[f32], width: usize) -> Vec<f32> {
         a,
         width,
         #[inline(always)]
-        |_, a, _, out| {
-            for (out, x) in out.iter_mut().zip(a) {
-                let small = exp_of_negative(-x.abs());
-                *out = if *x < 0.0 { small } else { 1.0 } / (1.0 + small);
-            }
-        },
+        |_, a, _, out| squash(a, true, out),
     )
 }
 
@@ -136,7 +183,7 @@ pub fn sigmoid_gradient(output: &[f32], gradient: &[f32], width: usize) -> Vec<f
         gradient,
         width,
         #[inline(always)]
-        |_, output, gradient, out| combine(out, output, gradient, |y, g| g * y * (1.0 - y)),
+        |_, output, gradient, out| combine(out, output, gradient, through_sigmoid),
     )
 }
 
@@ -230,31 +277,22 @@ fn fold(
     rest.fold(lanes[0], |total, (a, b)| merge(total, term(*a, *b)))
 }
 
-/// eˣ for x ≤ 0. Results under 2⁻⁶⁰ are 0: their products would be subnormal, which is slow.
-#[inline(always)]
-fn exp_of_negative(x: f32) -> f32 {
-    // Adding 1.5·2²³ rounds to a whole number and leaves it in the low bits.
-    const ROUNDER: f32 = 12_582_912.0;
-    // ln(2)ᵏ/k!, from k = 6 down to 1.
-    const SERIES: [f32; 6] = [
-        1.540_353e-4,
-        1.333_355_8e-3,
-        9.618_129e-3,
-        5.550_411e-2,
-        0.240_226_5,
-        std::f32::consts::LN_2,
-    ];
-    let power = x * LOG2_E;
-    let rounded = power + ROUNDER;
-    let fraction = power - (rounded - ROUNDER);
-    let mut series = 0.0;
-    for coefficient in SERIES {
-        series = (series + coefficient) * fraction;
+kernel! {
+    fn exponentiate<'a>(simd, values: &'a mut [T], largest: T) {
+        for at in (0..values.len()).step_by(Lanes::<S, T>::COUNT) {
+            (Lanes::load(simd, values, at) - Lanes::splat(simd, largest)).exp().store(values, at);
+        }
     }
-    let whole = f32::from_bits(rounded.to_bits().wrapping_add(127) << 23);
-    if power < -60.0 {
-        0.0
-    } else {
-        (1.0 + series) * whole
+}
+
+kernel! {
+    /// The `logistic` function, or else the hyperbolic tangent.
+    fn squash<'a>(simd, values: &'a [T], logistic: bool, results: &'a mut [T]) {
+        for at in (0..values.len()).step_by(Lanes::<S, T>::COUNT) {
+            let x = Lanes::load(simd, values, at);
+            // As in `exp`, what is next to nothing becomes 0.
+            let (zero, least) = (Lanes::splat(simd, T::ZERO), Lanes::splat(simd, T::of(-40.0)));
+            if logistic { zero.where_positive(least - x, x.sigmoid()) } else { x.tanh() }.store(results, at);
+        }
     }
 }

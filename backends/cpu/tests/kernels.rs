@@ -299,3 +299,23 @@ fn narrower_instruction_sets_pass_too() {
         );
     }
 }
+
+#[test]
+fn a_masked_logit_gets_no_probability_and_nan_no_place() {
+    use sobolev_cpu::rows::{largest_places, softmax};
+    assert_eq!(
+        softmax(1.0, &[2.0, f32::NEG_INFINITY, 2.0], None, 3),
+        [0.5, 0.0, 0.5]
+    );
+    assert!(
+        softmax(1.0, &[2.0, f32::NAN], None, 2)
+            .iter()
+            .all(|p| p.is_nan())
+    );
+    let mut rows = [[-3.0; 37]; 3];
+    (rows[0][20], rows[0][35], rows[1][36], rows[2][5]) = (1.0, 1.0, -2.0, f32::NAN);
+    assert_eq!(
+        largest_places(rows.as_flattened(), 37),
+        [Some(20), Some(36), None]
+    );
+}

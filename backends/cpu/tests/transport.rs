@@ -565,6 +565,40 @@ fn the_median_distance_is_over_pooled_pairs() {
 }
 
 #[test]
+fn the_median_of_many_points_is_that_of_their_sorted_distances() {
+    let line = |index: usize| (index * index % 1_009) as f64;
+    let (x, y) = (
+        Vec::from_iter((0..300).map(line)),
+        Vec::from_iter((300..701).map(line)),
+    );
+    let mut all =
+        Vec::from_iter((0..701).flat_map(|i| (0..i).map(move |j| (line(i) - line(j)).abs())));
+    all.sort_by(f64::total_cmp);
+    let expected = (all[all.len() / 2 - 1] + all[all.len() / 2]) / 2.0;
+    assert_near(
+        problem(&x, &y, 1, Cost::SQUARED).median_distance(),
+        expected,
+        1e-5,
+    );
+}
+
+#[test]
+fn fixed_samples_refuse_what_would_be_no_distance() {
+    let samples = Samples::<f32, 4, 1>::new(&[[0.0], [1.0]], &[[2.0]], Cost::Power(3.0)).unwrap();
+    let heavy = samples
+        .clone()
+        .with_weights(Side::X, &[2.0, 3.0], false)
+        .unwrap();
+    for (samples, metric) in [(samples, Metric::Energy), (heavy, Metric::Entropic)] {
+        let result = core::evaluate(&samples, metric, Settings::default(), None, &mut |_| {});
+        assert!(
+            matches!(result, Err(core::Error::Unsuited(_))),
+            "{result:?}"
+        );
+    }
+}
+
+#[test]
 fn without_f64_the_precision_floor_has_its_own_error() {
     let (x, y) = ([[0.0], [1.0], [0.4]], [[2.0], [3.0]]);
     let samples = Samples::<f32, 4, 1>::new(&x, &y, Cost::SQUARED).unwrap();

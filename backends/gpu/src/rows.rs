@@ -29,6 +29,7 @@ pub fn softmax(scale: f32, a: &Buffer, other: Option<(f32, &Buffer)>, width: usi
         scale,
         other_scale,
         width,
+        other.is_some(),
         threads,
     );
     output
@@ -114,6 +115,12 @@ fn my_row(numbers: usize, width: usize) -> (usize, usize) {
     (start + UNIT_POS as usize, (start + width).min(numbers))
 }
 
+/// Adding 0·a in place of this choice would turn a masked logit, −∞, into NaN.
+#[cube]
+fn logit(own: f32, other: f32, #[comptime] has_other: bool) -> f32 {
+    if has_other { own + other } else { own }
+}
+
 #[cube(launch)]
 fn softmax_rows(
     a: &[f32],
@@ -122,21 +129,22 @@ fn softmax_rows(
     scale: f32,
     other_scale: f32,
     width: usize,
+    #[comptime] has_other: bool,
     #[comptime] threads: usize,
 ) {
     let (start, end) = my_row(a.len(), width);
     let mut top = f32::min_value();
     for at in range_stepped(start, end, threads) {
-        top = top.max(scale * a[at] + other_scale * b[at]);
+        top = top.max(logit(scale * a[at], other_scale * b[at], has_other));
     }
     let top = across_cube(top, true, threads);
     let mut sum = 0.0f32;
     for at in range_stepped(start, end, threads) {
-        sum += (scale * a[at] + other_scale * b[at] - top).exp();
+        sum += (logit(scale * a[at], other_scale * b[at], has_other) - top).exp();
     }
     let sum = across_cube(sum, false, threads);
     for at in range_stepped(start, end, threads) {
-        output[at] = (scale * a[at] + other_scale * b[at] - top).exp() / sum;
+        output[at] = (logit(scale * a[at], other_scale * b[at], has_other) - top).exp() / sum;
     }
 }
 

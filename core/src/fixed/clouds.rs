@@ -5,7 +5,10 @@ use core::array;
 use num_traits::Float;
 
 use super::{Batch, Vector, cast, widen};
-use crate::transport::{Clouds, Cost, Factor, Fault, Geometry, Kernel, Pair, Side, checked_total};
+use crate::transport::{
+    Clouds, Cost, Error, Factor, Fault, Geometry, Kernel, Metric, Pair, Settings, Side,
+    checked_total,
+};
 
 /// Two borrowed clouds of up to `N` points in `D` dimensions.
 ///
@@ -77,6 +80,34 @@ impl<'a, T: Float, const N: usize, const D: usize> Samples<'a, T, N, D> {
         Ok(self)
     }
 
+    fn mass(&self, side: Side) -> T {
+        self.weights[side as usize]
+            .0
+            .iter()
+            .copied()
+            .fold(T::zero(), T::add)
+    }
+
+    /// One cloud's mean as the cost sees it, and the mean squared distance from that.
+    fn moments(&self, side: Side) -> ([T; D], T) {
+        let (mass, weights) = (self.mass(side), &self.weights[side as usize].0);
+        let points = || {
+            self.points[side as usize]
+                .iter()
+                .zip(weights)
+                .map(|(point, weight)| (self.placed(point).0, *weight / mass))
+        };
+        // From the first point, so that equal points have no variance.
+        let (origin, _) = self.placed(&self.points[side as usize][0]);
+        let mean = points().fold(origin, |mean, (point, share)| {
+            array::from_fn(|k| mean[k] + share * (point[k] - origin[k]))
+        });
+        let spread = |(point, share): ([T; D], T)| {
+            share * squared_norm(&array::from_fn::<_, D, _>(|k| point[k] - mean[k]))
+        };
+        (mean, points().map(spread).fold(T::zero(), T::add))
+    }
+
     /// A point as the cost sees it, and the factor that it was scaled by.
     fn placed(&self, point: &[T; D]) -> ([T; D], T) {
         if !self.cosine {
@@ -87,7 +118,7 @@ impl<'a, T: Float, const N: usize, const D: usize> Samples<'a, T, N, D> {
     }
 }
 
-fn squared_norm<T: Float, const D: usize>(point: &[T; D]) -> T {
+pub(super) fn squared_norm<T: Float, const D: usize>(point: &[T; D]) -> T {
     point.iter().fold(T::zero(), |sum, x| sum + *x * *x)
 }
 
@@ -99,28 +130,26 @@ impl<T: Float, const N: usize, const D: usize> Clouds for Samples<'_, T, N, D> {
         &self,
         pair: Pair,
     ) -> impl Geometry<Vector = Self::Vector, Gradient = Self::Gradient> {
-        let mut paired = Paired {
+        // E|x − y|² is the squared gap between the means, plus both variances.
+        let [(first, own), (second, other)] = pair.map(|side| self.moments(side));
+        let gap = squared_norm(&array::from_fn::<_, D, _>(|k| first[k] - second[k]));
+        Paired {
             samples: self,
             pair,
-            scale: 0.0,
-        };
-        let mut mean = 0.0;
-        for (i, weight) in paired.weights(Side::X).0.iter().enumerate() {
-            let row = paired
-                .row(Side::X, i)
-                .map(|entry| entry.weight * squared_norm(&entry.difference));
-            mean += widen(*weight * row.fold(T::zero(), T::add));
+            scale: libm::pow(widen(gap + own + other), self.power / 2.0),
         }
-        let masses = pair.map(|side| {
-            self.weights[side as usize]
-                .0
-                .iter()
-                .copied()
-                .map(widen)
-                .sum::<f64>()
-        });
-        paired.scale = libm::pow(mean / (masses[0] * masses[1]), self.power / 2.0);
-        paired
+    }
+
+    fn check(&self, metric: Metric, settings: Settings) -> Result<(), Error> {
+        let is_normalised = |side| (widen(self.mass(side)) - 1.0).abs() < 1e-3;
+        if !metric.allows(self.power) {
+            return Err(Error::Unsuited("the energy distance needs p of at most 2"));
+        } else if settings.tau.is_none() && !Side::BOTH.into_iter().all(is_normalised) {
+            return Err(Error::Unsuited(
+                "without tau, the weights must be normalised",
+            ));
+        }
+        Ok(())
     }
 
     fn weights(&self, side: Side) -> &Self::Vector {

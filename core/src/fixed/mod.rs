@@ -144,8 +144,7 @@ impl<T: Float, const N: usize, const D: usize> Points for Batch<T, N, D> {
     }
 
     fn squared_norms(self) -> Self::Values {
-        let squared_norm = |row: [T; D]| row.into_iter().fold(T::zero(), |sum, x| sum + x * x);
-        Vector(self.0.into_iter().map(squared_norm).collect())
+        Vector(self.0.iter().map(clouds::squared_norm).collect())
     }
 
     fn blend(self, other: Self, weights: Self::Values) -> Self {

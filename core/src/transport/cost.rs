@@ -32,8 +32,10 @@ pub enum Fault {
     Empty,
     /// Lengths that must agree do not.
     Shape,
-    /// This point has an infinite or NaN coordinate or cost.
+    /// This point has an infinite or NaN coordinate.
     Point(usize),
+    /// The cost in this row and column of a matrix is infinite or NaN.
+    Cost([usize; 2]),
     /// This point is the origin, which has no direction for the cosine.
     Origin(usize),
     /// This point's weight is negative, infinite or NaN.
@@ -53,6 +55,10 @@ impl fmt::Display for Fault {
                 "the numbers of points, coordinates or weights do not match"
             ),
             Self::Point(index) => write!(output, "point {index} (from 0) is not finite"),
+            Self::Cost([row, column]) => write!(
+                output,
+                "the cost in row {row} and column {column} (from 0) is not finite: to forbid a pair, give it a large cost"
+            ),
             Self::Origin(index) => write!(
                 output,
                 "point {index} (from 0) is all zeros, and has no cosine"

@@ -1,5 +1,6 @@
 //! What a backend supplies to the solver.
 
+use super::{Error, Metric, Settings};
 use crate::Values;
 
 /// One number for each point of a cloud.
@@ -29,6 +30,9 @@ pub enum Side {
 }
 
 impl Side {
+    /// X and Y, which as a [`Pair`] go across the clouds.
+    pub const BOTH: [Self; 2] = [Self::X, Self::Y];
+
     /// The opposite side.
     pub fn other(self) -> Self {
         match self {
@@ -189,6 +193,11 @@ pub trait Clouds {
 
     /// Zeros in the shape of one cloud's points.
     fn zero_gradient(&self, side: Side) -> Self::Gradient;
+
+    /// Fails if these clouds do not suit `metric` or `settings`.
+    fn check(&self, _metric: Metric, _settings: Settings) -> Result<(), Error> {
+        Ok(())
+    }
 }
 
 pub(super) fn zeros_like<V: Vector>(weights: &V) -> V {

@@ -8,7 +8,13 @@ pub fn wasserstein(x: &[(f64, f64)], y: &[(f64, f64)], p: f64) -> f64 {
     while let (Some((a, supply)), Some((b, demand))) = (from, to) {
         let moved = supply.min(demand);
         if moved > 0.0 {
-            total += moved * libm::pow((a - b).abs(), p);
+            // The general power would take most of the time.
+            total += moved
+                * match (a - b).abs() {
+                    gap if p == 1.0 => gap,
+                    gap if p == 2.0 => gap * gap,
+                    gap => libm::pow(gap, p),
+                };
         }
         from = if supply > moved {
             Some((a, supply - moved))

@@ -1,17 +1,13 @@
 //! Distances between two clouds, as sums of terms over pairs of them.
 
-use super::geometry::{noise, total, zeros_like};
-use super::settings::Resolved;
-use super::solver::{DEFAULT_TOLERANCE, Solver};
-use super::{
-    Clouds, Convergence, Error, Factor, Geometry, Kernel, Pair, Settings, Side, Solution, Vector,
-    sharp,
-};
+use super::geometry::{total, zeros_like};
+use super::solver::DEFAULT_TOLERANCE;
+use super::term::Term;
+use super::{Clouds, Convergence, Error, Geometry, Settings, Side, Solution, Vector};
 use crate::Values;
 
 /// The transport cost's error is of first order in the residual, so it needs a smaller one.
 const SHARP_TOLERANCE: f64 = 1e-5;
-const SIDES: [Side; 2] = [Side::X, Side::Y];
 
 /// What to measure. P is the optimal entropic plan.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,6 +38,11 @@ impl Metric {
             Self::SinkhornSharp | Self::Energy => (2.0, -1.0),
             Self::Mmd { .. } => (-2.0, 1.0),
         }
+    }
+
+    /// Whether it is a distance for the cost |x − y| to this `power`.
+    pub fn allows(self, power: f64) -> bool {
+        self != Self::Energy || power <= 2.0
     }
 
     fn is_sharp(self) -> bool {
@@ -94,12 +95,12 @@ impl<V: Vector, P> Gradients<V, P> {
     /// Zeros, for [`evaluate`] to add to.
     pub fn zeros(clouds: &impl Clouds<Vector = V, Gradient = P>) -> Self {
         Self {
-            points: SIDES.map(|side| clouds.zero_gradient(side)),
-            weights: SIDES.map(|side| zeros_like(clouds.weights(side))),
+            points: Side::BOTH.map(|side| clouds.zero_gradient(side)),
+            weights: Side::BOTH.map(|side| zeros_like(clouds.weights(side))),
         }
     }
 
-    fn add_to_weights(&mut self, cloud: Side, factor: f64, gradient: V) {
+    pub(super) fn add_to_weights(&mut self, cloud: Side, factor: f64, gradient: V) {
         let slot = &mut self.weights[cloud as usize];
         *slot = gradient.scale(factor).plus(1.0, slot);
     }
@@ -130,20 +131,21 @@ pub fn evaluate_with_solution<C: Clouds>(
         Metric::Mmd { sigma } => Error::unless_positive("sigma", sigma * sigma * sigma.signum())?,
         _ => {}
     }
+    clouds.check(metric, settings)?;
     let (across, within) = metric.coefficients();
     // The term across the clouds sets the defaults. It comes last, so that its solve knows how
     // much of its value the other two cancel.
     let terms = [
         ([Side::X; 2], within),
         ([Side::Y; 2], within),
-        (SIDES, across),
+        (Side::BOTH, across),
     ];
     let tolerance = if metric.is_sharp() {
         SHARP_TOLERANCE
     } else {
         DEFAULT_TOLERANCE
     };
-    let resolved = settings.resolve(clouds.geometry(SIDES).scale(), tolerance)?;
+    let resolved = settings.resolve(clouds.geometry(Side::BOTH).scale(), tolerance)?;
     let mut distance = Distance {
         value: 0.0,
         error: 0.0,
@@ -197,7 +199,7 @@ pub fn evaluate_with_solution<C: Clouds>(
         }
     }
     if let (None, Some(gradients)) = (settings.tau, gradients) {
-        for (gradient, side) in gradients.weights.iter_mut().zip(SIDES) {
+        for (gradient, side) in gradients.weights.iter_mut().zip(Side::BOTH) {
             *gradient = gradient.clone().shift(-gradient.dot(clouds.weights(side)));
         }
     }
@@ -206,136 +208,4 @@ pub fn evaluate_with_solution<C: Clouds>(
         .is_finite()
         .then_some(distance)
         .ok_or(Error::NotFinite)
-}
-
-/// How many sides' gradients to compute, and their coefficient: within one cloud both are the same.
-fn distinct_sides(pair: Pair, coefficient: f64) -> (usize, f64) {
-    if pair[0] == pair[1] {
-        (1, 2.0 * coefficient)
-    } else {
-        (2, coefficient)
-    }
-}
-
-/// One pair's part of a metric.
-struct Term<'a, G: Geometry> {
-    geometry: &'a mut G,
-    pair: Pair,
-    coefficient: f64,
-    gradients: Option<&'a mut Gradients<G::Vector, G::Gradient>>,
-}
-
-impl<G: Geometry> Term<'_, G> {
-    /// E exp(−C/`width`) over all pairs, or E C if the width is infinite.
-    fn kernel_mean(self, width: f64) -> Distance {
-        let zeros = SIDES.map(|side| zeros_like(self.geometry.weights(side)));
-        let kernel = |side: Side| Kernel {
-            own: &zeros[side as usize],
-            other: &zeros[side.other() as usize],
-            epsilon: width,
-        };
-        let (factor, slope) = match width {
-            f64::INFINITY => (Factor::COST, 1.0),
-            _ => (Factor::constant(1.0), -1.0 / width),
-        };
-        let means = self.geometry.sum(Side::X, &kernel(Side::X), &factor);
-        let value = means.dot(self.geometry.weights(Side::X));
-        if let Some(gradients) = self.gradients {
-            let (sides, coefficient) = distinct_sides(self.pair, self.coefficient);
-            let of_y = (sides > 1).then(|| self.geometry.sum(Side::Y, &kernel(Side::Y), &factor));
-            for ((side, cloud), means) in SIDES
-                .into_iter()
-                .zip(self.pair)
-                .zip([means].into_iter().chain(of_y))
-            {
-                let factor = Factor::constant(coefficient * slope);
-                self.geometry.add_gradient(
-                    side,
-                    &kernel(side),
-                    &factor,
-                    &mut gradients.points[cloud as usize],
-                );
-                gradients.add_to_weights(cloud, coefficient, means);
-            }
-        }
-        let error = value * noise(self.geometry, width);
-        Distance {
-            value,
-            error,
-            convergence: None,
-        }
-    }
-
-    /// `others` is the sum of the metric's other terms, over this one's coefficient.
-    fn transport(
-        self,
-        sharp: bool,
-        settings: Resolved,
-        others: f64,
-        observer: &mut impl FnMut(Convergence),
-        keep: &mut impl FnMut(Solution<G::Vector>),
-    ) -> Result<Distance, Error> {
-        let Self {
-            geometry,
-            pair,
-            coefficient,
-            gradients,
-        } = self;
-        let solution = Solver::new(geometry, settings, pair[0] == pair[1], observer).run(others)?;
-        let value = if sharp {
-            solution.transport_cost(geometry)
-        } else {
-            solution.entropic(geometry)
-        };
-        if let Some(gradients) = gradients {
-            let mut adjoints = sharp
-                .then(|| sharp::adjoints(geometry, &solution, settings))
-                .transpose()?;
-            // Where a point is matched mostly with itself, only the sum of the two is accurate.
-            if let (Some([s, t]), true) = (&mut adjoints, pair[0] == pair[1]) {
-                *s = s.clone().plus(1.0, t).scale(0.5);
-                *t = s.clone();
-            }
-            let (sides, coefficient) = distinct_sides(pair, coefficient);
-            let slope = coefficient / settings.epsilon;
-            let scaled = adjoints
-                .clone()
-                .map(|both| both.map(|adjoint| adjoint.scale(slope)));
-            for (side, cloud) in SIDES.into_iter().zip(pair).take(sides) {
-                // For the entropic value, the envelope theorem leaves only the plan.
-                let factor = Factor {
-                    constant: coefficient,
-                    own: scaled.as_ref().map(|both| &both[side as usize]),
-                    other: scaled.as_ref().map(|both| &both[side.other() as usize]),
-                    cost: if sharp { -slope } else { 0.0 },
-                };
-                geometry.add_gradient(
-                    side,
-                    &solution.kernel(side),
-                    &factor,
-                    &mut gradients.points[cloud as usize],
-                );
-                let weights = match &adjoints {
-                    Some(both) => {
-                        both[side as usize].clone().scale(1.0 / solution.damping())
-                            * solution.gain(side).shift(1.0)
-                    }
-                    None => solution.weight_gradient(geometry, side),
-                };
-                gradients.add_to_weights(cloud, coefficient, weights);
-            }
-        }
-        // Misplaced mass changes the cost by about that much of a typical cost.
-        let size = (geometry.scale() + settings.epsilon) * total(geometry.weights(Side::Y));
-        let error = size * (solution.convergence.residual + 8.0 * geometry.rounding());
-        let convergence = Some(solution.convergence);
-        if pair[0] != pair[1] {
-            keep(solution);
-        }
-        Ok(Distance {
-            value,
-            error,
-            convergence,
-        })
-    }
 }

@@ -15,6 +15,7 @@ mod settings;
 mod sharp;
 mod solution;
 mod solver;
+mod term;
 
 pub use cost::{Cost, Fault, checked_total};
 pub use geometry::{Clouds, Factor, Geometry, Kernel, Pair, Side, Vector};

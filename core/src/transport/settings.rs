@@ -67,6 +67,11 @@ impl Settings {
         }
     }
 
+    /// What weights of this total `mass` are divided by: balanced transport normalises them.
+    pub fn divisor(self, mass: f64) -> f64 {
+        if self.tau.is_none() { mass } else { 1.0 }
+    }
+
     /// Checks the values and fills in the defaults, for costs of this `scale`.
     pub(super) fn resolve(self, scale: f64, default_tolerance: f64) -> Result<Resolved, Error> {
         if !scale.is_finite() {
@@ -133,6 +138,8 @@ pub enum Error {
     NotPositive(&'static str),
     /// `sinkhorn-sharp` was asked for with a τ.
     UnbalancedSharp,
+    /// The clouds do not suit the metric or the settings, for this reason.
+    Unsuited(&'static str),
     /// The iterations ran out.
     NotConverged(Convergence),
     /// Rounding keeps the residual above the tolerance, and there is no finer arithmetic.
@@ -153,6 +160,7 @@ impl fmt::Display for Error {
     fn fmt(&self, output: &mut fmt::Formatter) -> fmt::Result {
         match *self {
             Self::NotPositive(name) => write!(output, "{name} must be a positive number"),
+            Self::Unsuited(reason) => output.write_str(reason),
             Self::UnbalancedSharp => write!(
                 output,
                 "sinkhorn-sharp is not defined for unbalanced transport"
@@ -170,7 +178,10 @@ impl fmt::Display for Error {
                 output,
                 "not converged: rounding stops the residual near {residual:.1e}. Raise epsilon or the tolerance"
             ),
-            Self::NotFinite => write!(output, "the costs overflow: rescale the points, or lower p"),
+            Self::NotFinite => write!(
+                output,
+                "the costs over epsilon overflow: rescale the points, lower p or raise epsilon"
+            ),
         }
     }
 }

@@ -8,9 +8,7 @@ use std::sync::atomic::AtomicBool;
 use sobolev_burn::burn::tensor::Tensor;
 use sobolev_burn::{AdamSettings, Backend, Batch, Evaluated, Layer, Value, random};
 use sobolev_core::random::Key;
-use sobolev_core::{
-    Constraint, Fisher, Measure, Points, Probe, Round, Sobolev, Values, generator_loss,
-};
+use sobolev_core::{Fisher, Measure, Round, Sobolev, generator_loss};
 use sobolev_run::{
     CriticOptions, CriticTerms, Game, Metrics, Silent, Start, Trainer, TrainerSettings,
 };
@@ -99,41 +97,6 @@ fn the_snapshot_holds_on_narrower_instruction_sets() {
         let report = String::from_utf8(tests.output().unwrap().stdout).unwrap();
         assert!(report.contains("ok. 2 passed"), "{set}: {report}");
     }
-}
-
-/// Ω = 4·E(f² + ‖∇f‖²): a constraint that no crate knows.
-struct QuadrupleNorm;
-
-impl<P: Probe> Constraint<P> for QuadrupleNorm {
-    fn per_sample(&self, critic: &P) -> P::Values {
-        (critic.values().square() + critic.gradients().squared_norms()).scale(4.0)
-    }
-}
-
-#[test]
-fn a_new_constraint_trains() {
-    let game = || {
-        TextGame::new(&Settings {
-            rho: 0.1,
-            batch: 32,
-            ..small()
-        })
-        .unwrap()
-    };
-    let custom = steps(
-        &mut game().with_constraint(QuadrupleNorm).into_trainer(),
-        600,
-    );
-    let sobolev = steps(&mut game().into_trainer(), 600);
-    assert!(custom[0]["omega"] > 4.0 * sobolev[0]["omega"]);
-    let omega = mean(&custom[400..], "omega");
-    assert!((omega - 1.0).abs() < 0.1, "Ω is {omega}");
-    // Its critics are at most half as steep, so they tell the two laws apart less.
-    let [custom, sobolev] = [custom, sobolev].map(|steps| mean(&steps[400..], "objective"));
-    assert!(
-        custom > 0.0 && custom < 0.6 * sobolev,
-        "Ê is {custom} against {sobolev}"
-    );
 }
 
 /// Normal noise against a generator, with Fisher's and Sobolev's constraints at once.

@@ -8,7 +8,7 @@ pub mod text;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use crate::package::install;
 use crate::process::{python, root};
@@ -19,31 +19,32 @@ pub const HEAD: &str = "\
 | Case | sobolev, ms | Best peer, ms | Ratio | Best peer | Others, ms |
 |---|--:|--:|--:|---|---|";
 
-/// Runs the cases whose name contains `filter`, on plain `slices`, as burn's loss on `cpu`, or
-/// from `python`.
-pub fn sinkhorn(place: &str, filter: &str) -> Result<()> {
-    let ours = if place == "python" {
-        install(&peers()?)?;
-        "sobolev".into()
-    } else {
-        build_program("--workspace --example time_transport")?
+/// Runs the cases of the benchmark `name` that have `filter` in theirs.
+pub fn run(name: &str, filter: &str) -> Result<()> {
+    let with_package = |script| install(&peers()?).and_then(|()| peer(script));
+    let race = |mut race: Command, ours: PathBuf, place| {
+        println!("{HEAD}");
+        show(race.arg(ours).args([place, filter]))
     };
-    let mut race = peer("bench_sinkhorn.py")?;
-    println!("{HEAD}");
-    show(race.arg(ours).args([place, filter]))
-}
-
-pub fn torch() -> Result<()> {
-    install(&peers()?)?;
-    show(&mut peer("bench_torch.py")?)
-}
-
-pub fn study() -> Result<()> {
-    show(peer("sample_complexity.py")?.arg(build(None)?))
-}
-
-pub fn power() -> Result<()> {
-    show(peer("power.py")?.arg(build(None)?))
+    let example = || build_program("--workspace --example time_transport");
+    match (name, filter) {
+        ("text", _) => text::run(filter),
+        ("ssl", _) => ssl::run(filter),
+        ("generate", _) => generate::run(filter),
+        ("sinkhorn", _) => race(peer("bench_sinkhorn.py")?, example()?, "slices"),
+        ("loss", _) => race(peer("bench_sinkhorn.py")?, example()?, "cpu"),
+        ("python", _) => race(
+            with_package("bench_sinkhorn.py")?,
+            "sobolev".into(),
+            "python",
+        ),
+        ("commands", _) => show(peer("bench_commands.py")?.arg(build(None)?).arg(filter)),
+        ("functions", _) => show(with_package("bench_functions.py")?.arg(filter)),
+        ("torch", "") => show(&mut with_package("bench_torch.py")?),
+        ("study", "") => show(peer("sample_complexity.py")?.arg(build(None)?)),
+        ("power", "") => show(peer("power.py")?.arg(build(None)?)),
+        _ => bail!("this benchmark is not known, or takes no filter: see `cargo xtask help`"),
+    }
 }
 
 /// A script of `xtask/peers`, in an environment that has the peers.

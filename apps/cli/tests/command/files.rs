@@ -41,6 +41,7 @@ fn the_way_a_file_was_saved_changes_nothing() {
     place.write("folder/a.txt", first.trim_end());
     place.write("folder/b/c.gz", gzip(second));
     place.write("folder/.DS_Store", [0, 1, 2]);
+    place.write("folder/Thumbs.db", [0, 1, 2]);
     place.train("--data folder --steps 3 --out folder/run");
     assert!(place.result("folder/run") == place.result("clean"));
     let names = variants.iter().map(|(name, _)| *name);
@@ -95,6 +96,9 @@ fn a_damaged_checkpoint_is_named() {
             .unwrap();
         [&whole[..at], to.as_bytes(), &whole[at + from.len()..]].concat()
     };
+    let mut flipped = whole.clone();
+    // The last tensor is λ, which has one number.
+    flipped[whole.len() - 8] ^= 1;
     let cases = [
         (
             whole[..whole.len() - 1].to_vec(),
@@ -102,7 +106,8 @@ fn a_damaged_checkpoint_is_named() {
         ),
         (vec![0xff; 64], "not a whole sobolev checkpoint"),
         (edited(r#"format\":1"#, r#"format\":9"#), "upgrade sobolev"),
-        (edited(r#"hidden\":8"#, r#"hidden\":0"#), "sizes"),
+        (edited(r#"hidden\":8"#, r#"hidden\":0"#), "checksum"),
+        (flipped, "`average.output.bias` does not match its checksum"),
     ];
     for (bytes, cause) in cases {
         place.write("run/checkpoint.safetensors", &bytes);
@@ -114,4 +119,74 @@ fn a_damaged_checkpoint_is_named() {
         assert!(place.result("run")[0] == bytes);
     }
     place.fail("sample nowhere", &["nowhere holds no run"]);
+}
+
+#[test]
+fn sizes_are_checked_in_a_checkpoint_without_checksums() {
+    let place = Place::new();
+    let fixture = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../../fixtures/run-format-1/checkpoint.safetensors"
+    );
+    let mut bytes = std::fs::read(fixture).unwrap();
+    let key = br#"hidden\":4"#;
+    let at = bytes
+        .windows(key.len())
+        .position(|window| window == key)
+        .unwrap();
+    bytes[at + key.len() - 1] = b'0';
+    place.write("old.safetensors", bytes);
+    place.fail("sample old.safetensors", &["the sizes in its header"]);
+}
+
+#[test]
+fn a_run_is_not_resumed_with_an_edited_config_or_by_another_command() {
+    let place = Place::new();
+    place.train("--steps 2 --out run");
+    place.fail("train-ssl --resume --out run", &["is a run of train-text"]);
+    place.write(
+        "run/config.toml",
+        place
+            .text("run/config.toml")
+            .replace("seed = 0", "seed = 1"),
+    );
+    place.fail(
+        "train-text --resume --out run --steps 3",
+        &["it was trained with seed = 0"],
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn a_file_that_is_replaced_keeps_its_permissions_and_its_links() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let place = Place::new();
+    place.train("--steps 1 --out run");
+    place.write("private.txt", "old");
+    std::fs::set_permissions(place.path("private.txt"), PermissionsExt::from_mode(0o600)).unwrap();
+    symlink("private.txt", place.path("link.txt")).unwrap();
+    place.succeed("sample run -n 70 --out link.txt");
+    assert_eq!(place.text("private.txt"), place.succeed("sample run -n 70"));
+    assert_eq!(
+        place
+            .path("private.txt")
+            .metadata()
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
+        0o600
+    );
+}
+
+#[test]
+fn a_gzipped_table_is_read() {
+    let place = Place::new();
+    place.write("a.csv", "x\n1\n4\n2\n");
+    place.write("b_é.CSV.GZ", gzip("x\n3\n6\n4\n"));
+    assert!(
+        place
+            .succeed("distance a.csv b_é.CSV.GZ --metric wasserstein")
+            .starts_with("wasserstein 4.0 ")
+    );
 }

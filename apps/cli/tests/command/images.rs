@@ -217,6 +217,16 @@ fn faults_in_folders_are_named() {
     let whole = fs::read(place.path("data/b/photo.jpg")).unwrap();
     place.write("data/b/photo.jpg", &whole[..whole.len() / 2]);
     place.refuse("--data data", &["photo.jpg", "not a whole PNG or JPEG"]);
+    let (mut absurd, frame) = (
+        whole.clone(),
+        whole
+            .windows(2)
+            .position(|pair| pair == [0xFF, 0xC0])
+            .unwrap(),
+    );
+    absurd[frame + 5..frame + 9].copy_from_slice(&[50, 0, 50, 0]);
+    place.write("data/b/photo.jpg", absurd);
+    place.refuse("--data data", &["photo.jpg", "too short for 12800 × 12800"]);
     place.write("data/b/photo.jpg", whole);
 
     fs::create_dir(place.path("data/c")).unwrap();
@@ -373,4 +383,34 @@ fn each_constraint_logs_its_own_terms() {
             .text("wgan-gp/config.toml")
             .contains("critic_steps = 5")
     );
+}
+
+#[test]
+fn twin_folders_are_one_class_and_litter_is_none() {
+    let place = Place::new();
+    for (index, folder) in [
+        "caf\u{e9}",
+        "cafe\u{301}",
+        "tea",
+        "test/CAFÉ",
+        "test/Tea",
+        "@eaDir",
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        place.picture(
+            &format!("data/{folder}/0.PNG"),
+            stripes(0, index as u32, [8, 8]),
+        );
+    }
+    let summary = place.learn("--data data --steps 1 --out run");
+    assert_eq!(summary["classes"], json!(["cafe\u{301}", "tea"]));
+    assert_eq!(["labels", "test_images"].map(|key| &summary[key]), [3, 2]);
+    place.fail(
+        "classify run data/tea --out data/test/Tea/0.PNG",
+        &["cannot be written as .png"],
+    );
+    place.succeed("classify run data/tea --out classes.TSV");
+    assert!(place.text("classes.TSV").starts_with("file\tclass\t"));
 }

@@ -112,3 +112,24 @@ fn completions_know_the_commands_and_their_flags() {
         );
     }
 }
+
+#[test]
+fn every_command_has_an_example_in_its_help() {
+    let (place, mut commands) = (Place::new(), 0);
+    let help = place.succeed("--help");
+    let listed = help
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .map_while(|line| line.split_whitespace().next());
+    for command in listed.filter(|command| *command != "help") {
+        let own = place.succeed(&format!("{command} --help"));
+        assert!(
+            own.split_once("Example")
+                .is_some_and(|(_, examples)| examples.contains(&format!("sobolev {command}"))),
+            "{command}"
+        );
+        commands += 1;
+    }
+    assert!(commands > 10 && help.contains("Examples:"));
+}

@@ -183,7 +183,8 @@ fn a_full_disk_leaves_the_last_checkpoint_whole() {
         &limited.output().unwrap(),
         &["cannot write", "checkpoint.safetensors"],
     );
-    assert!(place.result("run")[0] == checkpoint && !place.path("run/.partial").exists());
+    assert!(place.result("run")[0] == checkpoint);
+    assert_eq!(std::fs::read_dir(place.path("run")).unwrap().count(), 6);
 
     place.succeed("train-text --out run --resume");
     place.train("--steps 20 --out whole");

@@ -1,18 +1,17 @@
 //! Both tables as one matrix, with every column on one scale.
 
-use faer::Mat;
-use foldhash::HashMap;
 use rayon::prelude::*;
 
-use crate::table::{Column, NAMES_ROWS};
+use crate::choice::{canonical, is_local_date};
+use crate::table::{Column, NAMES_ROWS, row_major};
 use crate::{Error, Paired};
 
 /// Rarer categories than this many share one coordinate.
 const MAX_LEVELS: usize = 32;
 
 pub(super) struct Encoded {
-    /// The first table's rows, then the second's.
-    pub points: Mat<f64>,
+    /// The first table's rows, then the second's, one after another.
+    pub points: Vec<f64>,
     /// The columns in use, with both tables' values.
     pub columns: Vec<Column>,
     /// The index in `columns` of each coordinate.
@@ -26,13 +25,20 @@ pub(super) fn encode(paired: &Paired) -> Result<Encoded, Error> {
         .par_iter()
         .zip(&paired.tables[1].columns)
         .zip(paired.names());
+    let rows = paired.tables[0].rows() + paired.tables[1].rows();
+    let untied: Vec<_> = (0..rows)
+        .into_par_iter()
+        .with_min_len(1_024)
+        .map(|rank| quantile((rank as f64 + 0.5) / rows as f64))
+        .collect();
     let encode = |((a, b), name): ((&Column, &Column), &str)| {
         let column = pooled(a, b, name);
         let coordinates = match &column.levels {
             _ if column.values.iter().all(|value| *value == column.values[0]) => Err("constant"),
+            _ if is_local_date(&column) => Err("a date"),
             _ if column.names_rows() => Err(NAMES_ROWS),
             Some(levels) => Ok(one_hot(&column.values, levels)),
-            None => Ok(vec![normal_scores(&column.values)]),
+            None => Ok(vec![normal_scores(&column.values, &untied)]),
         };
         (column, coordinates)
     };
@@ -48,7 +54,7 @@ pub(super) fn encode(paired: &Paired) -> Result<Encoded, Error> {
             Err(reason) => left_out.push((column.name, reason)),
         }
     }
-    let Some(rows) = coordinates.first().map(Vec::len) else {
+    if coordinates.is_empty() {
         let reasons: Vec<_> = left_out
             .iter()
             .map(|(name, reason)| format!("`{name}` is {reason}"))
@@ -57,9 +63,9 @@ pub(super) fn encode(paired: &Paired) -> Result<Encoded, Error> {
             "no column is left to compare: {}",
             reasons.join(", ")
         )));
-    };
+    }
     Ok(Encoded {
-        points: Mat::from_fn(rows, owners.len(), |row, axis| coordinates[axis][row]),
+        points: row_major(&Vec::from_iter(coordinates.iter().map(Vec::as_slice))),
         columns,
         owners,
         left_out,
@@ -68,26 +74,25 @@ pub(super) fn encode(paired: &Paired) -> Result<Encoded, Error> {
 
 /// One column's values in both tables, with one numbering of its categories.
 fn pooled(a: &Column, b: &Column, name: &str) -> Column {
-    let mut pooled = Column {
-        name: name.to_owned(),
-        ..a.clone()
+    let (Some(own), Some(others)) = (&a.levels, &b.levels) else {
+        return Column::numeric(name.to_owned(), [&a.values[..], &b.values].concat());
     };
-    let (Some(levels), Some(own), Some(others)) = (&mut pooled.levels, &a.levels, &b.levels) else {
-        pooled.values.extend(&b.values);
-        return pooled;
-    };
-    let known: HashMap<_, _> = own.iter().zip(0..).collect();
-    let mut number = |name| {
-        known.get(name).copied().unwrap_or_else(|| {
-            levels.push(String::clone(name));
-            levels.len() - 1
-        })
-    };
-    let numbers: Vec<_> = others.iter().map(&mut number).collect();
-    pooled
+    let names: Vec<_> = own
+        .iter()
+        .chain(others)
+        .map(|level| canonical(level))
+        .collect();
+    let merged = Column::text(name.to_owned(), names.iter().map(String::as_str));
+    let levels = a
         .values
-        .extend(b.values.iter().map(|level| numbers[*level as usize] as f64));
-    pooled
+        .iter()
+        .map(|level| *level as usize)
+        .chain(b.values.iter().map(|level| own.len() + *level as usize));
+    Column {
+        values: levels.map(|level| merged.values[level]).collect(),
+        declared: a.declared,
+        ..merged
+    }
 }
 
 /// Centred indicators, scaled together to the variance of one numeric column.
@@ -123,24 +128,27 @@ fn one_hot(values: &[f64], names: &[String]) -> Vec<Vec<f64>> {
     means.iter().enumerate().map(indicator).collect()
 }
 
+/// Tukey's lambda law at λ = 0.135 has the normal's shape, and a closed-form quantile.
+fn quantile(share: f64) -> f64 {
+    share.powf(0.135) - (1.0 - share).powf(0.135)
+}
+
 /// The normal quantiles of the ranks, standardised. Skew and outliers then cost the test no power.
-fn normal_scores(values: &[f64]) -> Vec<f64> {
+/// `untied` has the quantile of each rank that one value has to itself.
+fn normal_scores(values: &[f64], untied: &[f64]) -> Vec<f64> {
     let (count, mut order) = (
         values.len() as f64,
-        values
-            .iter()
-            .copied()
-            .zip(0..)
-            .collect::<Vec<(f64, usize)>>(),
+        Vec::from_iter(values.iter().copied().zip(0_usize..)),
     );
     order.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-    let (mut scores, mut below) = (vec![0.0; values.len()], 0.0);
+    let (mut scores, mut below) = (vec![0.0; values.len()], 0);
     for ties in order.chunk_by(|a, b| a.0 == b.0) {
-        // Tukey's lambda law at λ = 0.135 has the normal's shape, and a closed-form quantile.
-        let share = (below + ties.len() as f64 / 2.0) / count;
-        let score = share.powf(0.135) - (1.0 - share).powf(0.135);
+        let score = match ties.len() {
+            1 => untied[below],
+            tied => quantile((below as f64 + tied as f64 / 2.0) / count),
+        };
         ties.iter().for_each(|(_, row)| scores[*row] = score);
-        below += ties.len() as f64;
+        below += ties.len();
     }
     let mean = scores.iter().sum::<f64>() / count;
     let deviation = (scores

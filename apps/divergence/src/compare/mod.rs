@@ -5,18 +5,19 @@ mod permute;
 mod report;
 mod statistics;
 
+use faer::MatRef;
 use serde::Serialize;
 use sobolev_core::random::Key;
 use sobolev_cpu::transport::{Cloud, Cost, Problem};
 
 use self::encode::{Encoded, encode};
-use self::permute::{Dealer, p_value};
-use crate::features::Features;
+use self::permute::{Labellings, p_value};
+use crate::features::{Features, Moments, evenly_signed};
 use crate::table::Column;
 use crate::{Error, Metric, Paired};
 
 const MAX_PERMUTATIONS: usize = 20_000;
-/// Metrics that are computed anew for each permutation are refused past this many pairs in all.
+/// Metrics that are sums over pairs are refused past this many pairs in all.
 const MAX_PAIRS: f64 = 1e13;
 
 /// How to test.
@@ -91,6 +92,9 @@ pub fn compare(
     let closed_form = matches!(metric, Metric::Sobolev | Metric::Fisher);
     let refusal = match permutations {
         _ if paired.weights.is_some() => Some("a permutation test cannot use weights".to_owned()),
+        _ if matches!(metric, Metric::Wasserstein | Metric::Cramer) => Some(format!(
+            "{metric} cannot be a test's statistic: for one column, use energy"
+        )),
         count if !(1..=MAX_PERMUTATIONS).contains(&count) => Some(format!(
             "the permutations must be from 1 to {MAX_PERMUTATIONS}"
         )),
@@ -112,39 +116,39 @@ pub fn compare(
         owners,
         left_out,
     } = encode(paired)?;
-    let (key, sigma) = (
-        Key::new(seed),
-        median_distance(&points, Key::new(seed).child(2))?,
-    );
-    let dealers = |count: usize| {
-        (0..=count)
-            .map(|index| Dealer::new(key.child(1), index, sizes))
-            .collect()
+    let (key, axes) = (Key::new(seed), owners.len());
+    let sigma = median_distance(&points, axes, key.child(2))?;
+    let labellings = Labellings {
+        key: key.child(1),
+        count: permutations,
+        sizes,
     };
-    let features = |sobolev| Features::new(points.as_ref(), sigma, sobolev, key.child(0));
-    let other = match metric {
-        Metric::Sobolev => None,
-        Metric::Fisher => Some(
-            statistics::on_features(&mut features(false), dealers(permutations), sizes, progress)?
-                .0,
-        ),
-        _ => Some(vec![statistics::on_kernels(
-            points.as_ref(),
-            dealers(permutations),
-            metric,
-            sigma,
-            progress,
-        )?]),
+    let matrix = MatRef::from_row_major_slice(&points, sizes[0] + sizes[1], axes);
+    let (features, mut moments) = (
+        Features::new(matrix, sigma, key.child(0)),
+        Moments::new(metric == Metric::Sobolev),
+    );
+    let statistics = match metric.on_kernels(sigma) {
+        None => statistics::on_features(&features, &mut moments, labellings, progress)?,
+        Some(kernel) if matches!(metric, Metric::Energy | Metric::Mmd) => {
+            let cost = Cost::Power(metric.default_power());
+            vec![statistics::on_kernel(
+                &points,
+                (kernel, cost),
+                labellings,
+                progress,
+            )?]
+        }
+        Some(transport) => vec![statistics::on_transport(
+            &points, transport, sigma, labellings, progress,
+        )?],
     };
     // Whatever the statistic, the Sobolev critic says where the difference lies.
-    let (mut sobolev, count) = (
-        features(true),
-        if other.is_none() { permutations } else { 0 },
-    );
-    let (own, critic) = statistics::on_features(&mut sobolev, dealers(count), sizes, progress)?;
-    let statistics = other.unwrap_or(own);
-
-    let slopes = sobolev.slopes(critic.as_ref());
+    if metric != Metric::Sobolev {
+        moments = features.moments(&evenly_signed(sizes), true);
+    }
+    let critic = features.critic(&moments)?;
+    let slopes = features.slopes(&moments, critic.as_ref());
     let total = slopes.iter().sum::<f64>().max(f64::MIN_POSITIVE);
     let unscored = |column: Column| ColumnShare {
         name: column.name.clone(),
@@ -165,15 +169,15 @@ pub fn compare(
         rows: sizes,
         columns,
         left_out,
-        critic: sobolev.values(critic.as_ref()),
+        critic: features.values(critic.as_ref()),
         names: paired.tables.each_ref().map(|table| table.name.clone()),
     })
 }
 
 /// The features' width needs no precision, so random rows stand for all of many.
-fn median_distance(points: &faer::Mat<f64>, key: Key) -> Result<f64, Error> {
+fn median_distance(points: &[f64], axes: usize, key: Key) -> Result<f64, Error> {
     const ROWS: usize = 600;
-    let (rows, axes) = points.shape();
+    let rows = points.len() / axes;
     let row = |index: usize| {
         if rows <= ROWS {
             index
@@ -182,7 +186,7 @@ fn median_distance(points: &faer::Mat<f64>, key: Key) -> Result<f64, Error> {
         }
     };
     let chosen: Vec<f64> = (0..rows.min(ROWS))
-        .flat_map(|index| points.row(row(index)).iter().copied())
+        .flat_map(|index| points[row(index) * axes..][..axes].iter().copied())
         .collect();
     let (first, rest) = chosen.split_at(axes);
     Ok(Problem::new(

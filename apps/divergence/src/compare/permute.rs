@@ -1,40 +1,61 @@
 //! Random relabellings of the pooled rows, and the p-value that they give.
 
-use sobolev_core::random::Key;
+use std::ops::Range;
 
-/// Deals the rows to the two samples in order. Relabelling 0 is the true one.
+use sobolev_core::random::Key;
+use sobolev_cpu::random::shuffles;
+
+/// The true labelling, which has the number 0, and `count` random ones.
 #[derive(Clone, Copy)]
+pub(super) struct Labellings {
+    pub key: Key,
+    pub count: usize,
+    pub sizes: [usize; 2],
+}
+
+impl Labellings {
+    /// For the random labellings with these `numbers`.
+    pub fn dealer(self, numbers: Range<usize>) -> Dealer {
+        Dealer {
+            labellings: self,
+            wanted: vec![self.sizes[0] as u32; numbers.len()],
+            numbers: numbers.start as u32..numbers.end as u32,
+            dealt: 0,
+        }
+    }
+}
+
+/// Deals the rows to the two samples in order, so that every subset is equally likely.
 pub(super) struct Dealer {
-    key: Key,
-    index: u32,
-    rows: usize,
-    dealt: usize,
-    /// How many of the remaining rows go to the first sample.
-    wanted: usize,
+    labellings: Labellings,
+    numbers: Range<u32>,
+    dealt: u32,
+    /// For each labelling, how many of the remaining rows go to the first sample.
+    wanted: Vec<u32>,
 }
 
 impl Dealer {
-    pub fn new(key: Key, index: usize, [first, second]: [usize; 2]) -> Self {
-        Self {
+    /// For each of the next `rows`, its weight under each labelling: negative in the second sample.
+    pub fn deal(&mut self, rows: usize) -> Vec<f32> {
+        let (Labellings { key, sizes, .. }, end) = (self.labellings, self.dealt + rows as u32);
+        let mut places = shuffles(
             key,
-            index: index as u32,
-            rows: first + second,
-            dealt: 0,
-            wanted: first,
+            self.numbers.clone(),
+            self.dealt..end,
+            (sizes[0] + sizes[1]) as u32,
+        );
+        let [first, second] = [1.0 / sizes[0] as f32, -1.0 / sizes[1] as f32].map(f32::to_bits);
+        for row in places.chunks_mut(self.wanted.len()) {
+            for (place, wanted) in row.iter_mut().zip(&mut self.wanted) {
+                let is_first = place < wanted;
+                (*place, *wanted) = (
+                    if is_first { first } else { second },
+                    *wanted - u32::from(is_first),
+                );
+            }
         }
-    }
-
-    /// Whether the next row goes to the first sample. Every subset is equally likely.
-    pub fn deal(&mut self) -> bool {
-        let place = if self.index == 0 {
-            0
-        } else {
-            self.key
-                .below(self.index, self.dealt as u32, self.rows - self.dealt)
-        };
-        let first = place < self.wanted;
-        (self.dealt, self.wanted) = (self.dealt + 1, self.wanted - usize::from(first));
-        first
+        self.dealt = end;
+        places.into_iter().map(f32::from_bits).collect()
     }
 }
 
@@ -65,4 +86,4 @@ pub(super) fn p_value(statistics: &[Vec<f64>]) -> f64 {
 }
 
 /// Statistics this close are equal but for rounding, and count against the difference.
-const TIE: f64 = 1e-6;
+const TIE: f64 = 1e-4;

@@ -1,19 +1,27 @@
 //! One file's columns.
 
 mod cells;
+mod column;
 mod delimited;
+mod layout;
 mod npy;
+mod records;
+mod totals;
 
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 
-use foldhash::HashMap;
+use flate2::read::MultiGzDecoder;
+use rayon::prelude::*;
 
+pub(crate) use self::column::{Column, NAMES_ROWS};
 use crate::{Error, Field};
 
-/// Text of which more than this share of the rows is different names rows, not categories.
-const IDENTIFIER_SHARE: f64 = 0.5;
-const IDENTIFIER_LEVELS: usize = 20;
-pub(crate) const NAMES_ROWS: &str = "text that is different in most rows";
+/// A file is held in memory, unzipped.
+const MAX_BYTES: u64 = 16_000_000_000;
+const MAX_COLUMNS: usize = 1_000_000;
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 /// The rows of a CSV, TSV or `.npy` file. Faults in a column are errors only if it is used.
 #[derive(Clone, Debug)]
@@ -26,61 +34,6 @@ pub struct Table {
     pub(crate) lines: Vec<u64>,
     /// What the reader decided that the user should know.
     pub(crate) notes: Vec<String>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Column {
-    pub name: String,
-    /// Numbers, or indices into `levels`.
-    pub values: Vec<f64>,
-    /// The different texts of a text column.
-    pub levels: Option<Vec<String>>,
-    /// The first row that cannot be used, and why.
-    pub fault: Option<(usize, String)>,
-    /// With a fault, the same cells as text, in case they turn out to be categories.
-    pub texts: Option<Box<Column>>,
-    /// Whether its cells had a % sign.
-    pub in_percent: bool,
-    /// Whether the user has said that it holds categories.
-    pub declared: bool,
-}
-
-impl Column {
-    /// Whether it is text that names rows, and not categories.
-    pub fn names_rows(&self) -> bool {
-        let most = IDENTIFIER_LEVELS.max((IDENTIFIER_SHARE * self.values.len() as f64) as usize);
-        self.levels
-            .as_ref()
-            .is_some_and(|levels| levels.len() > most)
-    }
-
-    fn numeric(name: String, values: Vec<f64>) -> Self {
-        let row = values.iter().position(|value| !value.is_finite());
-        let fault = row.map(|row| (row, format!("{} is not a finite number", values[row])));
-        Self {
-            name,
-            values,
-            fault,
-            ..Self::default()
-        }
-    }
-
-    fn text<'a>(name: String, cells: impl Iterator<Item = &'a str>) -> Self {
-        let (mut indices, mut levels) = (HashMap::default(), Vec::new());
-        let index = |cell: &'a str| {
-            *indices.entry(cell).or_insert_with(|| {
-                levels.push(cell.to_owned());
-                (levels.len() - 1) as f64
-            })
-        };
-        let values = cells.map(index).collect();
-        Self {
-            name,
-            values,
-            levels: Some(levels),
-            ..Self::default()
-        }
-    }
 }
 
 impl Table {
@@ -97,8 +50,8 @@ impl Table {
         codes: &[String],
     ) -> Result<Self, Error> {
         let name = path.display().to_string();
-        let bytes = std::fs::read(path)
-            .map_err(|cause| Error::file(format!("cannot read {name}"), cause))?;
+        let bytes =
+            contents(path).map_err(|cause| Error::file(format!("cannot read {name}"), cause))?;
         let mut table = Self::parse(name, &bytes, header)?;
         let codes: Vec<_> = codes
             .iter()
@@ -115,7 +68,8 @@ impl Table {
             .filter(|(index, _)| codes.contains(index))
         {
             let cells: Vec<_> = column.values.iter().map(f64::to_string).collect();
-            *column = cells::codes(column.name.clone(), cells.iter().map(String::as_str));
+            *column =
+                Column::text(column.name.clone(), cells.iter().map(String::as_str)).into_codes();
         }
         Ok(table)
     }
@@ -167,7 +121,7 @@ impl Table {
                           in_percent,
                       }| Column {
             levels,
-            in_percent,
+            unit: in_percent.then_some('%'),
             ..Column::numeric(name, values)
         };
         Self {
@@ -194,9 +148,61 @@ impl Table {
         let column = column
             .map(|name| format!(", column `{name}`"))
             .unwrap_or_default();
+        let faulty = self
+            .columns
+            .iter()
+            .filter(|column| column.values[row].is_nan());
+        let advice = if row == 0 && !line.is_empty() && faulty.count() > 1 {
+            ". If this row holds units, or there is a title or a second header, remove that"
+        } else {
+            ""
+        };
         Error::file(
             format!("{}, row {}{line}{column}", self.name, row + 1),
-            cause,
+            cause.to_string() + advice,
         )
     }
+}
+
+/// The bytes of the file at `path`, unzipped if it is gzipped.
+fn contents(path: &Path) -> io::Result<Vec<u8>> {
+    let bounded = |input: &mut dyn Read, size: u64| {
+        let mut bytes = Vec::new();
+        if size <= MAX_BYTES {
+            bytes.try_reserve_exact(size as usize)?;
+            input.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+        }
+        match size.max(bytes.len() as u64) {
+            ..=MAX_BYTES => Ok(bytes),
+            _ => Err(io::Error::other("a table can have up to 16 GB")),
+        }
+    };
+    let mut file = File::open(path)?;
+    let size = file.metadata()?.len();
+    let bytes = bounded(&mut file, size)?;
+    if bytes.starts_with(&GZIP_MAGIC) {
+        return bounded(&mut MultiGzDecoder::new(&bytes[..]), 0);
+    }
+    Ok(bytes)
+}
+
+/// Equally long `columns` as rows, one after another.
+pub(crate) fn row_major(columns: &[&[f64]]) -> Vec<f64> {
+    // Few enough rows at a time that they stay in cache while each column passes.
+    const ROWS: usize = 64;
+    let width = columns.len();
+    let mut rows = vec![0.0; width * columns[0].len()];
+    let blocks = rows
+        .par_chunks_mut(ROWS * width)
+        .with_min_len(1 + 1_024 / width);
+    blocks.enumerate().for_each(|(block, rows)| {
+        for (axis, column) in columns.iter().enumerate() {
+            let values = rows[axis..]
+                .iter_mut()
+                .step_by(width)
+                .zip(&column[block * ROWS..]);
+            values.for_each(|(slot, value)| *slot = *value);
+        }
+    });
+    rows
 }

@@ -151,14 +151,20 @@ impl Corpus {
 
     /// The lines at `indices`, encoded one after another.
     pub(crate) fn encode(&self, indices: impl IntoIterator<Item = usize>) -> Vec<u16> {
-        let encode = |index: usize| {
-            let mut page = self.pages[index / PAGE_LINES].split('\n');
-            self.alphabet.encode(
-                page.nth(index % PAGE_LINES).unwrap_or_default(),
-                self.length,
-            )
-        };
-        indices.into_iter().flat_map(encode).collect()
+        let mut symbols = Vec::new();
+        for index in indices {
+            let page = &self.pages[index / PAGE_LINES];
+            let mut ends = memchr::memchr_iter(b'\n', page.as_bytes());
+            let start = (index % PAGE_LINES)
+                .checked_sub(1)
+                .and_then(|line| ends.nth(line))
+                .map_or(0, |end| end + 1);
+            symbols.extend(
+                self.alphabet
+                    .encode(&page[start..ends.next().unwrap_or(start)], self.length),
+            );
+        }
+        symbols
     }
 
     /// Every line, encoded one after another.

@@ -3,6 +3,7 @@
 use burn::tensor::Tensor;
 
 use super::{Layer, Traced};
+use crate::ops::Gate;
 
 /// max(x, 0).
 #[derive(Clone, Copy, Debug)]
@@ -23,10 +24,12 @@ pub struct LeakyRelu {
 
 impl<const D: usize> Layer<D, D> for LeakyRelu {
     fn trace(&self, input: Tensor<D>) -> Traced<D, D> {
-        let left = input.clone().lower_equal_elem(0.0);
-        let slopes = input.ones_like().mask_fill(left, self.slope);
-        Traced::new(input * slopes.clone(), move |gradient| {
-            gradient * slopes.clone()
+        let gate = Some(Gate {
+            values: input.clone(),
+            slope: self.slope,
+        });
+        Traced::new(Gate::apply(gate.clone(), input), move |gradient| {
+            Gate::apply(gate.clone(), gradient)
         })
     }
 }

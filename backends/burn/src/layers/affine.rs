@@ -61,11 +61,7 @@ struct AfterRelu<'a>(&'a Linear);
 
 impl<const D: usize> Layer<D, D> for AfterRelu<'_> {
     fn trace(&self, input: Tensor<D>) -> Traced<D, D> {
-        let fusion = Fusion {
-            input_gate: Gate::shut_by(&input),
-            ..biased(&self.0.bias)
-        };
-        trace_affine(self.0.kernel(), fusion, input)
+        trace_affine(self.0.kernel(), after_relu(&self.0.bias, &input), input)
     }
 }
 
@@ -119,18 +115,20 @@ fn biased<const D: usize>(bias: &Param<Tensor<1>>) -> Fusion<D> {
     }
 }
 
+pub(super) fn after_relu<const D: usize>(bias: &Param<Tensor<1>>, input: &Tensor<D>) -> Fusion<D> {
+    Fusion {
+        input_gate: Gate::shut_by(input),
+        ..biased(bias)
+    }
+}
+
 /// `fusion` must have no residual.
 pub(super) fn trace_affine<const D: usize>(
     kernel: Kernel,
     fusion: Fusion<D>,
     input: Tensor<D>,
 ) -> Traced<D, D> {
-    let adjoint = Fusion {
-        input_gate: fusion.output_gate.clone(),
-        output_gate: fusion.input_gate.clone(),
-        scale: fusion.scale,
-        ..Fusion::NONE
-    };
+    let adjoint = fusion.adjoint();
     let (output, transposed) = (kernel.apply(input, fusion), kernel.transpose());
     Traced::new(output, move |gradient| {
         transposed.apply(gradient, adjoint.clone())

@@ -8,8 +8,10 @@ use crate::ops::channels::{affine, moments};
 
 /// PyTorch's.
 const EPSILON: f64 = 1e-5;
-/// A batch is summed in up to this many groups of samples, which threads share.
+/// A batch is summed in this many groups, which threads share, or else sample by sample. One
+/// thread of a GPU sums a group's pixels.
 const GROUPS: usize = 8;
+const GROUP_PIXELS: usize = 8_192;
 
 /// Standardises each channel over the batch, always by that batch's own moments. It mixes samples,
 /// so it is no [`Layer`] for a critic.
@@ -64,10 +66,12 @@ impl BatchNorm {
     /// The normalised `images`.
     pub fn forward(&self, images: Tensor<4>) -> Tensor<4> {
         let shape @ [samples, height, width, channels] = images.dims();
-        let (groups, pixels) = (
-            (1 << samples.trailing_zeros()).min(GROUPS),
-            samples * height * width,
-        );
+        let pixels = samples * height * width;
+        let groups = if samples.is_multiple_of(GROUPS) && pixels <= GROUPS * GROUP_PIXELS {
+            GROUPS
+        } else {
+            samples
+        };
         let x = images.reshape([groups, pixels / groups, channels]);
         // burn would round the gradient of a division to `f32`.
         let means = moments(x.clone()).sum_dim(0) * (pixels as f64).recip();

@@ -4,8 +4,9 @@ use burn::module::Module;
 use burn::tensor::{Device, Tensor};
 use sobolev_core::random::Key;
 
+use super::affine::after_relu;
 use super::{Conv1d, Layer, Traced};
-use crate::ops::{Fusion, Gate};
+use crate::ops::Fusion;
 
 const TAPS: usize = 5;
 const BRANCH_SCALE: f64 = 0.3;
@@ -31,32 +32,26 @@ impl ResidualBlock {
 impl Layer<3, 3> for ResidualBlock {
     fn trace(&self, input: Tensor<3>) -> Traced<3, 3> {
         let (first, second) = (self.first.kernel(&input), self.second.kernel(&input));
-        let after_relu = |conv: &Conv1d, input: &Tensor<3>| Fusion {
-            input_gate: Gate::shut_by(input),
-            bias: Some(conv.bias.val()),
-            ..Fusion::NONE
-        };
-        let hidden = first.apply(input.clone(), after_relu(&self.first, &input));
+        let opening = after_relu(&self.first.bias, &input);
+        let hidden = first.apply(input.clone(), opening.clone());
         let closing = Fusion {
             scale: BRANCH_SCALE,
-            residual: Some(input.clone()),
-            ..after_relu(&self.second, &hidden)
+            residual: Some(input),
+            ..after_relu(&self.second.bias, &hidden)
         };
-        let output = second.apply(hidden.clone(), closing);
+        let [through_first, through_second] = [&opening, &closing].map(Fusion::adjoint);
+        let output = second.apply(hidden, closing);
 
         let (first, second) = (first.transpose(), second.transpose());
         Traced::new(output, move |gradient| {
-            let through_second = Fusion {
-                output_gate: Gate::shut_by(&hidden),
-                scale: BRANCH_SCALE,
-                ..Fusion::NONE
-            };
             let through_first = Fusion {
-                output_gate: Gate::shut_by(&input),
                 residual: Some(gradient.clone()),
-                ..Fusion::NONE
+                ..through_first.clone()
             };
-            first.apply(second.apply(gradient, through_second), through_first)
+            first.apply(
+                second.apply(gradient, through_second.clone()),
+                through_first,
+            )
         })
     }
 }

@@ -2,7 +2,8 @@
 
 use burn::tensor::Tensor;
 
-use super::storage::{Operand, Storage, record, tuned};
+use super::graph::{Operand, record};
+use super::storage::{Storage, tuned};
 
 /// `[group, 2, channel]`: Σx and Σx² over the positions.
 pub(crate) fn moments(x: Tensor<3>) -> Tensor<3> {

@@ -7,7 +7,8 @@
 use burn::tensor::Tensor;
 use sobolev_cpu::conv::Layout;
 
-use super::storage::{Operand, Storage, record, tuned};
+use super::graph::{Operand, record};
+use super::storage::{Storage, tuned};
 use super::{FilterCache, patches};
 
 /// A linear map that mixes the last axis, and by its layout the axes before it.
@@ -36,7 +37,7 @@ impl<const D: usize> Gate<Tensor<D>> {
         })
     }
 
-    fn apply(gate: Option<Self>, tensor: Tensor<D>) -> Tensor<D> {
+    pub fn apply(gate: Option<Self>, tensor: Tensor<D>) -> Tensor<D> {
         match gate {
             Some(Self { values, slope: 0.0 }) => {
                 tensor.mask_fill(values.lower_equal_elem(0.0), 0.0)
@@ -61,6 +62,16 @@ pub(crate) struct Fusion<const D: usize> {
 }
 
 impl<const D: usize> Fusion<D> {
+    /// The steps around the transposed kernel that pull a gradient back, but for the residual's.
+    pub fn adjoint(&self) -> Self {
+        Self {
+            input_gate: self.output_gate.clone(),
+            output_gate: self.input_gate.clone(),
+            scale: self.scale,
+            ..Self::NONE
+        }
+    }
+
     pub const NONE: Self = Self {
         input_gate: None,
         bias: None,

@@ -3,7 +3,7 @@
 use burn::tensor::{Tensor, TensorData};
 
 use super::Host;
-use super::storage::{Operand, record};
+use super::graph::{Operand, record};
 
 /// A zero whose gradient with respect to `input` is `gradient`.
 pub(crate) fn with_gradient(input: Tensor<1>, gradient: &[f64]) -> Tensor<1> {

@@ -1,13 +1,11 @@
 //! `sobolev-cpu`'s kernels on the `cpu` backend's tensors.
 
-use std::fmt;
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use burn::backend::flex::FlexTensor;
 use burn::backend::{BackendTensor, DispatchTensorKind, Flex, TensorMetadata};
-use burn::tensor::{Bytes, Shape, TensorData};
-use sobolev_cpu::conv::{self, Epilogue, Filter, Gated, Layout};
+use burn::tensor::{Shape, TensorData};
+use sobolev_cpu::conv::{self, Epilogue, Gated, Layout};
 use sobolev_cpu::{AdamStep, channels, rows};
 
 use super::conv::{Gate, Map};
@@ -24,6 +22,10 @@ impl Host {
 
     pub(super) fn like(&self, values: Vec<f32>) -> Self {
         Self::new(values, self.0.shape())
+    }
+
+    pub(super) fn primitive(&self) -> &FlexTensor {
+        &self.0
     }
 
     fn last_axis(&self) -> usize {
@@ -162,52 +164,5 @@ impl Storage for Host {
             Self::new(found.weights, shape),
             Self::new(found.bias, [shape[2]]),
         ]
-    }
-}
-
-/// A layer's packed filter and its transpose, kept until the weights change.
-#[derive(Clone, Default)]
-pub(crate) struct FilterCache(Arc<[Mutex<Option<Packed>>; 2]>);
-
-struct Packed {
-    /// The storage that `filter` was made from. Flex writes through `Arc::make_mut`, which moves
-    /// the storage away from weak references, so the same storage still has the same numbers.
-    storage: Weak<Bytes>,
-    place: (usize, Layout),
-    filter: Arc<Filter>,
-}
-
-impl FilterCache {
-    pub(super) fn get(&self, weight: &Host, layout: Layout, transposed: bool) -> Arc<Filter> {
-        let slot = || {
-            self.0[usize::from(transposed)]
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-        };
-        let storage = Arc::downgrade(&weight.0.data_arc());
-        let place = (weight.0.layout().start_offset(), layout);
-        // A stale filter is freed here, and the lock is not held while other threads help to pack.
-        let kept = slot()
-            .take()
-            .filter(|kept| kept.storage.ptr_eq(&storage) && kept.place == place);
-        let packed = kept.unwrap_or_else(|| {
-            let pack = if transposed {
-                Filter::transposed
-            } else {
-                Filter::new
-            };
-            Packed {
-                storage,
-                place,
-                filter: Arc::new(pack(weight, layout)),
-            }
-        });
-        slot().insert(packed).filter.clone()
-    }
-}
-
-impl fmt::Debug for FilterCache {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("FilterCache")
     }
 }

@@ -4,7 +4,9 @@
 mod card;
 pub(crate) mod channels;
 mod conv;
+mod filter_cache;
 mod given;
+pub(crate) mod graph;
 mod host;
 mod patches;
 mod recurrence;
@@ -16,10 +18,14 @@ use burn::tensor::{DType, Device, Tensor, TensorData};
 #[cfg(feature = "gpu")]
 pub(crate) use card::{Card, Gpu};
 pub(crate) use conv::{Fusion, Gate, Kernel};
+pub(crate) use filter_cache::FilterCache;
 pub(crate) use given::{with_gradient, with_gradient_tensor};
-pub(crate) use host::{FilterCache, Host};
+pub(crate) use host::Host;
 pub(crate) use recurrence::recur;
-pub use rows::{blend, clipped, one_hot, sigmoid, softmax, softmax_of_sum, squared_norms, tanh};
+pub(crate) use rows::follow;
+pub use rows::{
+    blend, clipped, largest_places, one_hot, sigmoid, softmax, softmax_of_sum, squared_norms, tanh,
+};
 
 /// A kernel's `output` as a constant of `device`, with autodiff if that has it.
 fn beside<const D: usize>(output: Tensor<D>, device: &Device) -> Tensor<D> {

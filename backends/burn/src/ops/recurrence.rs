@@ -6,7 +6,7 @@ use burn::tensor::Tensor;
 use sobolev_cpu::conv::Filter;
 use sobolev_cpu::gru::{Curvature, InnerAdjoint, Sizes, Trajectory};
 
-use super::storage::{Operand, record};
+use super::graph::{Operand, record};
 use super::{FilterCache, Host, Kernel};
 
 /// What the recurrence and its pullbacks share.

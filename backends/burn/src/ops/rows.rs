@@ -1,9 +1,10 @@
 //! Operations on each sample, or along the last axis.
 
-use burn::tensor::{Device, Tensor, activation};
+use burn::tensor::{Device, Tensor, TensorReadError, activation};
 use sobolev_cpu::rows;
 
-use super::storage::{Operand, Storage, record, tuned};
+use super::graph::{Operand, record};
+use super::storage::{Storage, tuned};
 use super::{Host, beside, upload};
 
 /// The softmax along the last axis.
@@ -85,6 +86,9 @@ fn on_host<const D: usize>(
 }
 
 /// Cuts each number off at ±`limit`, outside the graph.
+///
+/// # Panics
+/// If `limit` is negative or NaN.
 pub fn clipped(x: Tensor<1>, limit: f64) -> Tensor<1> {
     let Some(mut host) = Host::of(&x) else {
         return x.clamp(-limit, limit);
@@ -93,6 +97,26 @@ pub fn clipped(x: Tensor<1>, limit: f64) -> Tensor<1> {
     drop(x);
     rows::clip(host.as_mut_slice(), limit as f32);
     host.into_tensor()
+}
+
+/// `decay·average + (1 − decay)·current`, outside the graph.
+pub(crate) fn follow(average: Tensor<1>, current: Tensor<1>, decay: f64) -> Tensor<1> {
+    let Some((mut own, current)) = Host::of(&average).zip(Host::of(&current)) else {
+        let decay = Tensor::full([1], decay, (&average.device(), average.dtype()));
+        return blend::<2>(average.unsqueeze(), current.unsqueeze(), decay).flatten(0, 1);
+    };
+    drop(average);
+    rows::follow(own.as_mut_slice(), &current, decay as f32);
+    own.into_tensor()
+}
+
+/// The first place of the largest number along the last axis, or `None` where one is NaN or +∞.
+pub fn largest_places<const D: usize>(x: Tensor<D>) -> Result<Vec<Option<usize>>, TensorReadError> {
+    let width = x.dims()[D - 1];
+    Ok(match Host::of(&x) {
+        Some(host) => rows::largest_places(&host, width),
+        None => rows::largest_places(&x.try_into_vec_as::<f32>()?, width),
+    })
 }
 
 /// One-hot vectors along the last axis of `shape`, one for each of `symbols`.

@@ -10,7 +10,7 @@ use sobolev_gpu::{Buffer, probe};
 
 use super::{Cloud, Found, Loss, first_order, numbers};
 use crate::explain_failure;
-use crate::ops::storage::Operand;
+use crate::ops::graph::Operand;
 use crate::ops::{Card, Gpu};
 
 pub(super) fn evaluate(
@@ -25,7 +25,7 @@ pub(super) fn evaluate(
         .cost
         .power()
         .ok()
-        .filter(|power| loss.metric != Metric::Energy || *power <= 2.0);
+        .filter(|power| loss.metric.allows(*power));
     let alike = clouds[0].points.dims()[1] == clouds[1].points.dims()[1];
     let (Some(gpu), Some(power), true) = (gpu, power, alike) else {
         return Ok(None);
@@ -117,7 +117,7 @@ pub(super) fn distance(
 /// Valid `weights` as `settings` use them, and what they were divided by.
 fn normalised(weights: &[f64], settings: Settings) -> Option<(Vec<f64>, f64)> {
     let mass = checked_total(weights.iter().copied()).ok()?;
-    let divisor = if settings.tau.is_none() { mass } else { 1.0 };
+    let divisor = settings.divisor(mass);
     Some((
         weights.iter().map(|weight| weight / divisor).collect(),
         divisor,

@@ -21,6 +21,7 @@
 
 #[cfg(feature = "gpu")]
 mod gpu;
+mod host;
 mod portable;
 
 use burn::backend::DispatchDevice;
@@ -28,13 +29,11 @@ use burn::tensor::{DType, Device, Tensor, TensorData};
 use sobolev_cpu::transport::{self as kernels, Problem};
 pub use sobolev_cpu::transport::{Convergence, Cost, Distance, Error, Metric, Settings, Stopping};
 
-use crate::ops::Host;
-use crate::ops::storage::Storage;
+use self::host::attached;
 use crate::{explain_failure, is_gpu, ops};
 
 /// A distance, and where they are wanted a zero that carries its gradients.
 type Found = (Distance, Option<Tensor<1>>);
-type Solved = (Distance, Option<kernels::Gradients>);
 
 /// `[point, coordinate]`, with optional weights.
 #[derive(Clone, Debug)]
@@ -49,23 +48,6 @@ impl Cloud {
         Self {
             points,
             weights: None,
-        }
-    }
-
-    /// Row-major `coordinates` on `device`, in `f64` unless it is a GPU. [`distance_on`] keeps
-    /// all of their digits there too.
-    pub fn from_slices(
-        coordinates: &[f64],
-        dimension: usize,
-        weights: Option<&[f64]>,
-        device: &Device,
-    ) -> Self {
-        let tensor = |values: &[f64]| {
-            Tensor::<1>::from_data(TensorData::from(values), (device, finest(device)))
-        };
-        Self {
-            points: tensor(coordinates).reshape([-1, dimension as i64]),
-            weights: weights.map(tensor),
         }
     }
 
@@ -175,48 +157,6 @@ impl Loss {
         };
         Ok((Tensor::cat(values, 0), distances))
     }
-
-    fn solve(self, problem: &Problem, clouds: &[Cloud; 2]) -> Result<Solved, Error> {
-        if !clouds.iter().any(Cloud::is_tracked) {
-            return Ok((problem.distance(self.metric, self.settings)?, None));
-        }
-        let wanted = clouds.each_ref().map(|cloud| cloud.points.is_tracked());
-        let (distance, gradients) = problem.gradients_of(wanted, self.metric, self.settings)?;
-        Ok((distance, Some(gradients)))
-    }
-
-    fn problem(self, clouds: &[Cloud; 2]) -> Result<Problem, Error> {
-        let in_place = |cloud: &Cloud| Host::of(&cloud.points).filter(|_| cloud.weights.is_none());
-        if let [Some(x), Some(y)] = clouds.each_ref().map(in_place) {
-            let dimensions = clouds.each_ref().map(|cloud| cloud.points.dims()[1]);
-            return Problem::new(
-                kernels::Cloud::new(&x, dimensions[0]),
-                kernels::Cloud::new(&y, dimensions[1]),
-                self.cost,
-            );
-        }
-        let host = |cloud: &Cloud| {
-            let weights = cloud.weights.clone().map(numbers).transpose()?;
-            Ok::<_, Error>((
-                numbers(cloud.points.clone())?,
-                cloud.points.dims()[1],
-                weights,
-            ))
-        };
-        let hosts = [host(&clouds[0])?, host(&clouds[1])?];
-        let [x, y] = hosts.each_ref().map(|(points, dimension, weights)| {
-            let cloud = kernels::Cloud::new(points, *dimension);
-            weights
-                .as_ref()
-                .map_or(cloud, |weights| cloud.with_weights(weights))
-        });
-        let problem = Problem::new(x, y, self.cost)?;
-        Ok(if clouds[0].points.dtype() == DType::F64 {
-            problem.in_f64()
-        } else {
-            problem
-        })
-    }
 }
 
 /// Solves a `problem` between points on `device`, telling `observer` how far it has got.
@@ -237,7 +177,10 @@ pub fn distance_on(
     }
     let (clouds, power) = problem.centred().ok_or(Error::NeedsPoints)?;
     let clouds = clouds.map(|(points, weights)| {
-        Cloud::from_slices(&points, points.len() / weights.len(), Some(weights), device)
+        let tensor =
+            |values: &[f64]| Tensor::<1>::from_data(TensorData::from(values), (device, DType::F64));
+        Cloud::new(tensor(&points).reshape([weights.len() as i64, -1]))
+            .with_weights(tensor(weights))
     });
     let loss = Loss {
         metric,
@@ -245,28 +188,6 @@ pub fn distance_on(
         settings,
     };
     Ok(portable::evaluate(loss, clouds, false)?.0)
-}
-
-/// The CPU kernels' result, with its gradients attached to `clouds`.
-fn attached(clouds: [Cloud; 2], (distance, gradients): Solved) -> (Tensor<1>, Distance) {
-    let gradients = gradients
-        .into_iter()
-        .flat_map(|found| found.points.into_iter().zip(found.weights));
-    let inputs = clouds
-        .iter()
-        .zip(gradients)
-        .flat_map(|(cloud, (points, weights))| {
-            let of_weights = cloud.weights.clone().map(|own| (own, weights));
-            [(cloud.points.clone().flatten(0, 1), points)]
-                .into_iter()
-                .chain(of_weights)
-        });
-    let changes = inputs
-        .filter(|(input, _)| input.is_tracked())
-        .map(|(input, gradient)| {
-            ops::with_gradient(input, &gradient).cast(clouds[0].points.dtype())
-        });
-    clouds[0].valued((distance, changes.reduce(Tensor::add)))
 }
 
 fn is_cpu(device: &Device) -> bool {
@@ -279,14 +200,6 @@ fn is_cpu(device: &Device) -> bool {
 /// Whether the CPU's kernels stand behind `device`: a GPU hands over what it cannot do.
 fn has_kernels(device: &Device) -> bool {
     is_cpu(device) || is_gpu(device)
-}
-
-fn finest(device: &Device) -> DType {
-    if is_gpu(device) {
-        DType::F32
-    } else {
-        DType::F64
-    }
 }
 
 fn numbers<const D: usize>(tensor: Tensor<D>) -> Result<Vec<f64>, Error> {

@@ -5,7 +5,7 @@ use sobolev_core::transport::{
     self as core, Clouds, Factor, Geometry, Gradients, Kernel, Pair, Side, Vector,
 };
 
-use super::{Cloud, Error, Found, Loss, finest, first_order};
+use super::{Cloud, Error, Found, Loss, first_order};
 use crate::Value;
 
 /// A band has about this many coordinates of differences.
@@ -31,7 +31,7 @@ impl Vector for Value {
 
 pub(super) fn evaluate(loss: Loss, clouds: [Cloud; 2], tracked: bool) -> Result<Found, Error> {
     let device = clouds[0].points.device();
-    let dtype = finest(&device);
+    let dtype = DType::F64;
     // Both normalisations are ordinary operations, so burn differentiates them.
     let clouds = clouds.map(|Cloud { points, weights }| {
         let count = points.dims()[0];
@@ -202,12 +202,7 @@ impl Geometry for Paired {
     }
 
     fn rounding(&self) -> f64 {
-        let double = self.tensors.points[0].dtype() == DType::F64;
-        (if double {
-            f64::EPSILON
-        } else {
-            f32::EPSILON.into()
-        }) / 2.0
+        f64::EPSILON / 2.0
     }
 
     fn softmin(&mut self, onto: Side, potential: &Value, epsilon: f64) -> Value {

@@ -1,6 +1,5 @@
 //! One step's formulas.
 
-use std::f32::consts::LOG2_E;
 use std::ops::{Add, Mul, Sub};
 
 use pulp::Simd;
@@ -79,32 +78,32 @@ impl<T: Clone + Add<Output = T> + Sub<Output = T> + Mul<Output = T>> Cell<T> {
 }
 
 #[inline(always)]
-fn through_sigmoid<T: Clone + Sub<Output = T> + Mul<Output = T>>(output: T, change: T) -> T {
+pub(crate) fn through_sigmoid<T: Clone + Sub<Output = T> + Mul<Output = T>>(
+    output: T,
+    change: T,
+) -> T {
     change * (output.clone() - output.clone() * output)
 }
 
 #[inline(always)]
-fn through_tanh<T: Clone + Sub<Output = T> + Mul<Output = T>>(output: T, change: T) -> T {
+pub(crate) fn through_tanh<T: Clone + Sub<Output = T> + Mul<Output = T>>(
+    output: T,
+    change: T,
+) -> T {
     change.clone() - change * output.clone() * output
 }
 
 impl<S: Simd> Cell<Lanes<S>> {
     #[inline(always)]
-    pub(super) fn of(
-        simd: S,
-        input: [Lanes<S>; 3],
-        product: [Lanes<S>; 3],
-        previous: Lanes<S>,
-    ) -> Self {
-        let one = Lanes::splat(simd, 1.0);
+    pub(super) fn of(input: [Lanes<S>; 3], product: [Lanes<S>; 3], previous: Lanes<S>) -> Self {
         Self::new(
             input,
             product,
             previous,
             #[inline(always)]
-            |x| one.over(one + (x * -LOG2_E).exp2()),
+            |x| x.sigmoid(),
             #[inline(always)]
-            |x| (one + one).over(one + (x * (-2.0 * LOG2_E)).exp2()) - one,
+            |x| x.tanh(),
         )
     }
 

@@ -7,7 +7,7 @@
 //! The gradient of a function of the input's gradient comes from the Hessian's symmetry: it is the
 //! derivative of the whole backward pass along one direction of the input.
 
-mod cell;
+pub(crate) mod cell;
 mod sweeps;
 
 pub use cell::{Cell, CellGradient};

@@ -240,7 +240,7 @@ impl WithSimd for Forwards<'_, '_> {
                                         product[1] + bias[1],
                                         product[2] + bias[2],
                                     ];
-                                    let cell = Cell::of(simd, input, product, before);
+                                    let cell = Cell::of(input, product, before);
                                     (cell, cell.next())
                                 }
                                 Forward::TangentOf(values) => {

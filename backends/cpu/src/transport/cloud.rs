@@ -38,9 +38,25 @@ impl<'a, T: Copy + Into<f64>> Cloud<'a, T> {
             ..self
         }
     }
+
+    /// The coordinates and the normalised weights, if they can be a cloud's.
+    pub fn checked(self) -> Result<(Vec<f64>, Vec<f64>), Fault> {
+        let (mut weights, mass) = checked_weights(self.weights, self.count()?)?;
+        weights.iter_mut().for_each(|weight| *weight /= mass);
+        let points = Vec::from_iter(self.coordinates.iter().map(|x| (*x).into()));
+        finite(&points, self.dimension).map(|()| (points, weights))
+    }
 }
 
 impl<'a, T> Cloud<'a, T> {
+    fn count(&self) -> Result<usize, Fault> {
+        match self.coordinates.len().checked_rem(self.dimension) {
+            None => Err(Fault::Empty),
+            Some(0) => Ok(self.coordinates.len() / self.dimension),
+            Some(_) => Err(Fault::Shape),
+        }
+    }
+
     /// The points, one after another.
     pub fn coordinates(&self) -> &'a [T] {
         self.coordinates
@@ -103,15 +119,7 @@ pub(super) struct Prepared {
 
 impl Prepared {
     pub fn new<T: Copy + Into<f64>>(cloud: Cloud<T>, cost: Cost) -> Result<Self, Fault> {
-        let dimension = cloud.dimension;
-        let count = cloud
-            .coordinates
-            .len()
-            .checked_div(dimension)
-            .ok_or(Fault::Empty)?;
-        if count * dimension != cloud.coordinates.len() {
-            return Err(Fault::Shape);
-        }
+        let (dimension, count) = (cloud.dimension, cloud.count()?);
         let (weights, mass) = checked_weights(cloud.weights, count)?;
         let mut points = Vec::with_capacity(cloud.coordinates.len());
         vectorised(
@@ -248,7 +256,7 @@ impl Prepared {
 }
 
 /// Fails on the first row of `width` numbers that is not finite.
-pub(super) fn finite(values: &[f64], width: usize) -> Result<(), Fault> {
+fn finite(values: &[f64], width: usize) -> Result<(), Fault> {
     // A finite sum of squares proves it, in one fast pass.
     if squared_norm(values).is_finite() || values.iter().all(|x| x.is_finite()) {
         return Ok(());

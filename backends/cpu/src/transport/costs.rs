@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::Pulse;
 use super::cloud::{LOW_DIMENSION, Prepared, THREADED_NUMBERS};
+use super::matrix::Matrix;
 use crate::lanes::Lanes;
 use crate::matmul::Product;
 use crate::memory::with_scratch;
@@ -31,8 +32,8 @@ const MAX_TASKS: usize = 32;
 pub(super) struct Source<'a> {
     pub clouds: [&'a Prepared; 2],
     pub power: f64,
-    /// A user's matrix, with the distances between its rows and between its columns.
-    pub matrix: Option<(&'a [f64], [usize; 2])>,
+    /// A user's matrix, and whether it is seen transposed.
+    pub matrix: Option<(&'a Matrix, bool)>,
     /// Points are divided by this and costs by `unit`, which keeps `f32` in range.
     pub length: f64,
     pub unit: f64,
@@ -45,7 +46,7 @@ impl Source<'_> {
             clouds: [self.clouds[1], self.clouds[0]],
             matrix: self
                 .matrix
-                .map(|(values, [row, column])| (values, [column, row])),
+                .map(|(matrix, transposed)| (matrix, !transposed)),
             ..self
         }
     }
@@ -224,7 +225,11 @@ impl<'a, T: Real> Costs<'a, T> {
             0
         };
         let expense = expense
-            + if source.power != 2.0 || source.matrix.is_some() {
+            + if source.power != 2.0
+                || source
+                    .matrix
+                    .is_some_and(|(matrix, transposed)| matrix.is_slow(transposed))
+            {
                 40
             } else {
                 0
@@ -331,16 +336,19 @@ impl<'a, T: Real> Costs<'a, T> {
     }
 
     fn compute(&self, block: usize, span: &Range<usize>, tile: &mut [T]) {
-        if let Some((matrix, [row_stride, column_stride])) = self.source.matrix {
-            tile.fill(T::ZERO);
-            let (columns, inverse) = (
-                span.start..span.end.min(self.source.clouds[1].count()),
-                1.0 / self.source.unit,
-            );
+        if let Some((matrix, transposed)) = self.source.matrix {
+            let columns = span.start..span.end.min(self.source.clouds[1].count());
+            if columns.len() * self.rows_of(block).len() < tile.len() {
+                tile.fill(T::ZERO);
+            }
             for (row, targets) in self.rows_of(block).zip(tile.chunks_exact_mut(span.len())) {
-                for (column, target) in columns.clone().zip(targets) {
-                    *target = T::of(matrix[row * row_stride + column * column_stride] * inverse);
-                }
+                matrix.read(
+                    transposed,
+                    row,
+                    columns.clone(),
+                    1.0 / self.source.unit,
+                    targets,
+                );
             }
             return;
         }

@@ -158,7 +158,7 @@ impl Geometry for Paired<'_> {
 
     fn guess(&mut self, epsilon: f64, tau: Option<f64>) -> Option<(Numbers, f64)> {
         let source = in_precision!(&self.precision, directions => directions.source);
-        let masses = [Side::X, Side::Y].map(|side| self.weights(side).0.iter().sum());
+        let masses = Side::BOTH.map(|side| self.weights(side).0.iter().sum());
         super::coarse::guess(source, masses, self.scale, epsilon, tau)
     }
 

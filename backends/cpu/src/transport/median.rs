@@ -1,5 +1,8 @@
 //! The median distance among the pooled points, the usual width of a Gaussian kernel.
 
+use pulp::bytemuck::cast_slice;
+use rayon::prelude::*;
+
 use super::cloud::Prepared;
 use super::costs::{Costs, Source};
 use super::{Cloud, Cost, Problem};
@@ -43,45 +46,72 @@ impl Problem {
             unit: length,
         });
 
-        let (mut distances, mut scratch) = (
-            Vec::with_capacity(count * count / 2),
-            vec![0.0; costs.height * costs.width],
-        );
-        for block in 0..costs.blocks() {
+        median(&costs).map_or(1.0, |median| median * length)
+    }
+}
+
+/// Folds the costs of all pairs of different points, as bits, into one state for each share of the
+/// work. The bits of numbers that are not negative have their order.
+fn fold_pairs<S: Send>(
+    costs: &Costs<f32>,
+    start: impl Fn() -> S + Sync,
+    add: impl Fn(&mut S, &[u32]) + Sync,
+) -> Vec<S> {
+    let shares = (costs.rows / 256).clamp(1, 4);
+    let share = |share: usize| {
+        let (mut state, mut scratch) = (start(), vec![0.0; costs.height * costs.width]);
+        for block in (share..costs.blocks()).step_by(shares) {
             let rows = costs.rows_of(block);
             for span in costs.spans().take_while(|span| span.start < rows.end) {
                 let tile = costs
                     .tile(block, &span, &mut scratch)
                     .chunks_exact(span.len());
                 for (row, values) in rows.clone().zip(tile) {
-                    // The bits of numbers that are not negative have their order, and compare faster.
-                    distances.extend(
-                        values[..row.saturating_sub(span.start).min(span.len())]
-                            .iter()
-                            .map(|value| value.to_bits()),
+                    add(
+                        &mut state,
+                        cast_slice(&values[..row.saturating_sub(span.start).min(span.len())]),
                     );
                 }
             }
         }
-        let nonzero = |distances: &mut Vec<u32>| {
-            distances.retain(|bits| *bits != 0);
-            median(distances)
-        };
-        median(&mut distances)
-            .or_else(|| nonzero(&mut distances))
-            .map_or(1.0, |median| median * length)
-    }
+        state
+    };
+    (0..shares).into_par_iter().map(share).collect()
 }
 
-/// `None` if there are no values, or the median is 0.
-fn median(bits: &mut [u32]) -> Option<f64> {
-    let count = Some(bits.len()).filter(|count| *count > 0)?;
-    let (below, upper, _) = bits.select_nth_unstable(count / 2);
-    let lower = if count % 2 == 0 {
-        *below.iter().max()?
-    } else {
-        *upper
-    };
-    Some((f64::from(f32::from_bits(lower)) + f64::from(f32::from_bits(*upper))) / 2.0)
-        .filter(|median| *median > 0.0)
+/// Counts the costs by their leading bits, and then sorts out those that share the middle ones'.
+/// If the median is 0 it is that of the others, and `None` if there are none.
+fn median(costs: &Costs<f32>) -> Option<f64> {
+    let shift = if costs.rows < 256 { 23 } else { 17 };
+    let bins = fold_pairs(
+        costs,
+        || vec![0_u32; 1 << (31 - shift)],
+        |counts, row| {
+            row.iter()
+                .for_each(|bits| counts[(bits << 1 >> 1 >> shift) as usize] += 1)
+        },
+    );
+    let (mut total, mut ends) = (0, Vec::new());
+    for bin in 0..bins[0].len() {
+        total += bins
+            .iter()
+            .map(|counts| counts[bin] as usize)
+            .sum::<usize>();
+        ends.push(total);
+    }
+    let zeros = if 2 * ends[0] > total { ends[0] } else { 0 };
+    let ranks = [
+        zeros + (total - zeros).checked_sub(1)? / 2,
+        zeros + (total - zeros) / 2,
+    ];
+    let [low, high] = ranks.map(|rank| ends.partition_point(|end| *end <= rank) as u32);
+    let is_near = |bits: &u32| (bits >> shift).wrapping_sub(low) <= high - low;
+    let mut near = fold_pairs(costs, Vec::<u32>::new, |near, row| {
+        near.extend(row.iter().copied().filter(is_near))
+    })
+    .concat();
+    let below = low.checked_sub(1).map_or(0, |bin| ends[bin as usize]);
+    let [lower, upper] =
+        ranks.map(|rank| f32::from_bits(*near.select_nth_unstable(rank - below).1));
+    Some((f64::from(lower) + f64::from(upper)) / 2.0).filter(|median| *median > 0.0)
 }

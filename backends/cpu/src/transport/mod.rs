@@ -21,7 +21,9 @@
 mod cloud;
 pub mod coarse;
 mod costs;
+mod error;
 mod geometry;
+mod matrix;
 mod median;
 mod numbers;
 mod plan;
@@ -32,9 +34,10 @@ mod sweep;
 mod tiles;
 
 pub use cloud::Cloud;
+pub use error::Error;
 pub use numbers::Numbers;
 pub use plan::{Match, Plan, Potentials};
-pub use problem::{Error, Gradients, Problem};
+pub use problem::{Gradients, Problem};
 pub use pulse::Pulse;
 pub use sobolev_core::transport::{
     Convergence, Cost, Distance, Error as SolverError, Fault, Metric, Settings, Side, Stopping,

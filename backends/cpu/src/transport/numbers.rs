@@ -116,8 +116,8 @@ kernel! {
             let x = Lanes::load(simd, values, at);
             let direct = (x * T::of(std::f64::consts::LOG2_E)).exp2() - one;
             // Near 0 that subtraction loses digits, and three terms of the series lose none.
-            let series = x.times(one.plus_product(x, half.plus_product(x, sixth)));
-            (direct + (series - direct).gated(small - x.times(x))).store(values, at);
+            let series = x * one.plus_product(x, half.plus_product(x, sixth));
+            (direct + (series - direct).gated(small - x * x)).store(values, at);
         }
     }
 }

@@ -109,20 +109,12 @@ impl Plan<'_> {
 
     /// The whole plan, row-major. This alone takes memory for every pair.
     pub fn dense(&mut self) -> Vec<f64> {
-        let [x, y] = &self.problem.clouds;
         let (kernel, one) = (self.solution.kernel(Side::X), Factor::constant(1.0));
-        let terms = in_precision!(&mut self.geometry.precision, directions => {
-            directions.terms(Side::X, &kernel, &one).dense(y.count())
+        let weights = self.geometry.weights(Side::X).0.clone();
+        let entries = in_precision!(&mut self.geometry.precision, directions => {
+            directions.terms(Side::X, &kernel, &one).dense(|row, term| weights[row] * term)
         });
-        let rows = terms
-            .chunks_exact(y.count())
-            .zip(&self.geometry.weights(Side::X).0);
-        x.restored(
-            rows.flat_map(|(row, weight)| {
-                y.restored(row.iter().map(|term| weight * term).collect())
-            })
-            .collect(),
-        )
+        self.problem.clouds[0].restored(entries)
     }
 }
 

@@ -1,65 +1,24 @@
 //! Two clouds and a cost, and what can be asked of them.
 
-use std::fmt;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use sobolev_core::Values;
 use sobolev_core::transport::{
-    self as core, Clouds, Convergence, Cost, Distance, Fault, Geometry, Metric, Pair, Settings,
-    Side, Stopping,
+    self as core, Clouds, Convergence, Cost, Distance, Factor, Fault, Geometry, Kernel, Metric,
+    Pair, Settings, Side, Stopping,
 };
 
-use super::cloud::{Prepared, both, checked_weights, finite, squared_norm};
+use super::cloud::{Prepared, both, checked_weights, squared_norm};
 use super::costs::Source;
-use super::geometry::Paired;
+use super::geometry::{Paired, in_precision};
+use super::matrix::Matrix;
 use super::numbers::Numbers;
-use super::{Cloud, Plan, Potentials, Pulse};
+use super::{Cloud, Error, Plan, Potentials, Pulse};
 use crate::in_burst;
 
 /// Problems with fewer pairs than this stay on the calling thread.
 const THREADED_PAIRS: usize = 1 << 17;
-
-/// Why there is no result.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Error {
-    /// One of the clouds cannot be used. A cost matrix counts as the first.
-    Cloud(Side, Fault),
-    /// The cost cannot be used, or the clouds differ in dimension.
-    Cost(Fault),
-    /// The metric needs costs within each cloud, which a cost matrix does not give.
-    NeedsPoints,
-    /// The energy distance is no distance for p above 2.
-    EnergyPower,
-    /// The solver failed.
-    Solver(core::Error),
-    /// A GPU failed, as this message says.
-    Device(String),
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, output: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Cloud(Side::X, fault) => write!(output, "in the first cloud, {fault}"),
-            Self::Cloud(Side::Y, fault) => write!(output, "in the second cloud, {fault}"),
-            Self::Cost(fault) => fault.fmt(output),
-            Self::NeedsPoints => write!(
-                output,
-                "with a cost matrix, the metric must be entropic or transport-cost"
-            ),
-            Self::EnergyPower => write!(output, "the energy distance needs p of at most 2"),
-            Self::Solver(error) => error.fmt(output),
-            Self::Device(message) => message.fmt(output),
-        }
-    }
-}
-
-impl std::error::Error for Error {}
-
-impl From<core::Error> for Error {
-    fn from(error: core::Error) -> Self {
-        Self::Solver(error)
-    }
-}
 
 /// Gradients for X and for Y, with respect to the points and weights as they were given. With a
 /// cost matrix, X's `points` are the gradient with respect to the matrix, and Y's are empty.
@@ -70,7 +29,7 @@ pub type Gradients = core::Gradients<Vec<f64>, Vec<f64>>;
 pub struct Problem {
     pub(super) clouds: [Prepared; 2],
     power: f64,
-    matrix: Option<Vec<f64>>,
+    matrix: Option<Arc<Matrix>>,
     double: bool,
     pub(super) pulse: Pulse,
 }
@@ -105,7 +64,7 @@ impl Problem {
 
     /// A problem with the row-major cost `matrix` of this `shape`, and optional `weights` for its
     /// rows and its columns.
-    pub fn from_matrix<T: Copy + Into<f64>>(
+    pub fn from_matrix<T: Copy + Into<f64> + Sync>(
         matrix: &[T],
         shape: [usize; 2],
         weights: [Option<&[T]>; 2],
@@ -125,12 +84,12 @@ impl Problem {
             })
         };
         let clouds = [prepare(Side::X)?, prepare(Side::Y)?];
-        let matrix: Vec<f64> = matrix.iter().map(|cost| (*cost).into()).collect();
-        finite(&matrix, shape[1]).map_err(|fault| Error::Cloud(Side::X, fault))?;
         Ok(Self {
             clouds,
             power: 2.0,
-            matrix: Some(matrix),
+            matrix: Some(Arc::new(
+                Matrix::new(matrix, shape[1]).map_err(Error::Cost)?,
+            )),
             double: false,
             pulse: Pulse::default(),
         })
@@ -159,7 +118,7 @@ impl Problem {
         match metric {
             Metric::Entropic | Metric::TransportCost => Ok(()),
             _ if self.matrix.is_some() => Err(Error::NeedsPoints),
-            Metric::Energy if self.power > 2.0 => Err(Error::EnergyPower),
+            _ if !metric.allows(self.power) => Err(Error::EnergyPower),
             _ => Ok(()),
         }
     }
@@ -170,7 +129,7 @@ impl Problem {
     pub fn centred(&self) -> Option<([(Vec<f64>, &[f64]); 2], f64)> {
         let source = Source {
             length: 1.0,
-            ..self.source([Side::X, Side::Y]).0
+            ..self.source(Side::BOTH).0
         };
         let cloud = |side: usize| {
             let placer = source.placer(side);
@@ -197,6 +156,40 @@ impl Problem {
         observer: &mut (dyn FnMut(Convergence) + Send),
     ) -> Result<Distance, Error> {
         Ok(self.evaluate(metric, settings, None, observer)?.0)
+    }
+
+    /// For energy or MMD, the row-major matrix K across the clouds, in single precision. Among the
+    /// pooled points, the value is sᵀKs for X's weights and Y's negated weights s.
+    pub fn kernel(&self, metric: Metric) -> Result<Vec<f32>, Error> {
+        self.check(metric)?;
+        let (epsilon, factor) = match metric {
+            Metric::Energy => (
+                f64::INFINITY,
+                Factor {
+                    cost: -1.0,
+                    ..Factor::constant(0.0)
+                },
+            ),
+            Metric::Mmd { sigma } if sigma > 0.0 => (2.0 * sigma * sigma, Factor::constant(1.0)),
+            _ => return Err(core::Error::NotPositive("the kernel's sigma").into()),
+        };
+        let ([x, y], (source, scale)) = (&self.clouds, self.source(Side::BOTH));
+        let [own, other] = [x, y].map(|cloud| Numbers(vec![0.0; cloud.count()]));
+        let mut geometry = Paired::new(
+            source,
+            [&own, &other].map(|zeros| zeros.clone().shift(1.0)),
+            scale,
+            self.double,
+        );
+        let kernel = Kernel {
+            own: &own,
+            other: &other,
+            epsilon,
+        };
+        let entries = in_precision!(&mut geometry.precision, directions => {
+            directions.terms(Side::X, &kernel, &factor).dense(|_, term| term as f32)
+        });
+        Ok(x.restored(entries))
     }
 
     /// The value of `metric` with its gradients.
@@ -239,12 +232,12 @@ impl Problem {
             epsilon, residual, ..
         } = solution.convergence;
         let is_fine =
-            residual * epsilon < 16.0 * f64::from(f32::EPSILON) * self.source([Side::X, Side::Y]).1;
+            residual * epsilon < 16.0 * f64::from(f32::EPSILON) * self.source(Side::BOTH).1;
         Plan {
             problem: self,
             geometry: self
                 .weighted(settings, self.double || is_fine)
-                .paired([Side::X, Side::Y]),
+                .paired(Side::BOTH),
             solution,
         }
     }
@@ -261,11 +254,7 @@ impl Problem {
         let mut weights = [a.0, b.0];
         for ((cloud, points), weights) in self.clouds.iter().zip(&mut points).zip(&mut weights) {
             cloud.unscale(points);
-            let divisor = if settings.tau.is_none() {
-                cloud.mass
-            } else {
-                1.0
-            };
+            let divisor = settings.divisor(cloud.mass);
             *points = cloud.restored(std::mem::take(points));
             *weights = cloud.restored(weights.iter().map(|gradient| gradient / divisor).collect());
         }
@@ -287,9 +276,7 @@ impl Problem {
         settings: Settings,
         mut observer: &mut (dyn FnMut(Convergence) + Send),
     ) -> Result<Plan<'_>, Error> {
-        let mut geometry = self
-            .weighted(settings, self.double)
-            .paired([Side::X, Side::Y]);
+        let mut geometry = self.weighted(settings, self.double).paired(Side::BOTH);
         let solution = self.on_threads(|| core::solve(&mut geometry, settings, &mut observer))?;
         Ok(Plan {
             problem: self,
@@ -342,7 +329,7 @@ impl Problem {
         };
         let needs_f64 = |distance: Distance| {
             let points = self.clouds[0].count().min(self.clouds[1].count());
-            distance.needs_f64(metric, self.source([Side::X, Side::Y]).1, points)
+            distance.needs_f64(metric, self.source(Side::BOTH).1, points)
         };
         let can_refine = !self.double && !matches!(settings.stopping, Stopping::Budget(_));
         self.on_threads(|| match attempt(self.double) {
@@ -360,13 +347,10 @@ impl Problem {
     }
 
     fn weighted(&self, settings: Settings, double: bool) -> Weighted<'_> {
-        let weights = self.clouds.each_ref().map(|cloud| {
-            Numbers(cloud.weights.clone()).scale(if settings.tau.is_none() {
-                1.0 / cloud.mass
-            } else {
-                1.0
-            })
-        });
+        let weights = self
+            .clouds
+            .each_ref()
+            .map(|cloud| Numbers(cloud.weights.clone()).scale(1.0 / settings.divisor(cloud.mass)));
         Weighted {
             problem: self,
             weights,
@@ -385,7 +369,7 @@ impl Problem {
             .collect();
         let length = (squared_norm(&gap) + clouds[0].variance + clouds[1].variance).sqrt();
         let scale = match &self.matrix {
-            Some(matrix) => matrix.iter().map(|cost| cost.abs()).sum::<f64>() / matrix.len() as f64,
+            Some(matrix) => matrix.scale,
             None => length.powf(self.power),
         };
         let [length, unit] = if scale > 0.0 {
@@ -393,10 +377,7 @@ impl Problem {
         } else {
             [1.0; 2]
         };
-        let matrix = self
-            .matrix
-            .as_deref()
-            .map(|matrix| (matrix, [clouds[1].count(), 1]));
+        let matrix = self.matrix.as_deref().map(|matrix| (matrix, false));
         (
             Source {
                 clouds,
@@ -443,10 +424,11 @@ impl Clouds for Weighted<'_> {
     }
 
     fn zero_gradient(&self, side: Side) -> Vec<f64> {
-        let values = match (&self.problem.matrix, side) {
-            (Some(matrix), Side::X) => matrix,
-            _ => &self.problem.clouds[side as usize].points,
+        let [x, y] = self.problem.clouds.each_ref().map(Prepared::count);
+        let count = match (&self.problem.matrix, side) {
+            (Some(_), Side::X) => x * y,
+            _ => self.problem.clouds[side as usize].points.len(),
         };
-        vec![0.0; values.len()]
+        vec![0.0; count]
     }
 }

@@ -178,19 +178,11 @@ impl<'a, T: Real> Terms<'a, T> {
     /// Adds each row's gradient, times its weight, to `gradient`. For a cost matrix, that is the
     /// gradient with respect to the matrix.
     pub fn add_gradient(&self, weights: &[f64], gradient: &mut [f64]) {
-        let (source, width) = (self.costs.source, gradient.len() / weights.len());
+        let source = self.costs.source;
         if source.matrix.is_some() {
-            let terms = self.dense(width);
-            for ((gradient, terms), weight) in gradient
-                .chunks_exact_mut(width)
-                .zip(terms.chunks_exact(width))
-                .zip(weights)
-            {
-                gradient
-                    .iter_mut()
-                    .zip(terms)
-                    .for_each(|(gradient, term)| *gradient += weight * term);
-            }
+            self.update_all(gradient, |row, term, gradient| {
+                *gradient += weights[row] * term
+            });
             return;
         }
         // ∇C = p·(C/|x − y|²)·(x − y), so a row needs its terms' sum and their product with y.
@@ -212,21 +204,37 @@ impl<'a, T: Real> Terms<'a, T> {
         });
     }
 
-    /// All the terms, for `columns` columns.
-    pub fn dense(&self, columns: usize) -> Vec<f64> {
-        self.costs.map_blocks(columns, |block, rows: &mut [f64]| {
+    /// `convert(row, term)` of all the terms, with the columns in the user's order.
+    pub fn dense<V: Clone + Default + Send>(
+        &self,
+        convert: impl Fn(usize, f64) -> V + Sync,
+    ) -> Vec<V> {
+        let mut all = vec![V::default(); self.costs.rows * self.costs.source.clouds[1].count()];
+        self.update_all(&mut all, |row, term, entry| *entry = convert(row, term));
+        all
+    }
+
+    /// Calls `update(row, term, entry)` on a row-major matrix with the columns in the user's order.
+    fn update_all<V: Send>(&self, entries: &mut [V], update: impl Fn(usize, f64, &mut V) + Sync) {
+        let (cloud, size) = (self.costs.source.clouds[1], self.size);
+        self.costs.update_blocks(entries, |block, rows| {
             self.for_each_tile(block, false, |span, tile, _| {
-                for (row, terms) in rows
-                    .chunks_exact_mut(columns)
-                    .zip(tile.chunks_exact(span.len()))
-                {
-                    row[span.start..]
-                        .iter_mut()
-                        .zip(terms)
-                        .for_each(|(target, term)| *target = self.size * (*term).into());
+                let rows = rows
+                    .chunks_exact_mut(cloud.count())
+                    .zip(self.costs.rows_of(block));
+                for ((entries, row), terms) in rows.zip(tile.chunks_exact(span.len())) {
+                    let terms = terms.iter().map(|term| size * (*term).into());
+                    match &cloud.order {
+                        Some(order) => terms
+                            .zip(&order[span.start..])
+                            .for_each(|(term, column)| update(row, term, &mut entries[*column])),
+                        None => terms
+                            .zip(&mut entries[span.start..])
+                            .for_each(|(term, entry)| update(row, term, entry)),
+                    }
                 }
             });
-        })
+        });
     }
 }
 
@@ -243,9 +251,9 @@ kernel! {
             let columns = other[0].chunks_exact(lanes).zip(other[1].chunks_exact(lanes)).zip(other[2].chunks_exact(lanes));
             for ((cost, out), ((exponent, factor), weight)) in costs.chunks_exact(lanes).zip(out.chunks_exact_mut(lanes)).zip(columns) {
                 let cost = Lanes::of(simd, cost);
-                let mut term = (constant + Lanes::of(simd, factor)).plus(slopes[1], cost).times(Lanes::of(simd, weight));
+                let mut term = (constant + Lanes::of(simd, factor)).plus(slopes[1], cost) * Lanes::of(simd, weight);
                 if !flat {
-                    term = term.times((Lanes::of(simd, exponent).plus(slopes[0], cost) + shift).exp2());
+                    term = term * (Lanes::of(simd, exponent).plus(slopes[0], cost) + shift).exp2();
                 }
                 term.put(out);
                 total = total + term;
