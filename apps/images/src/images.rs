@@ -36,7 +36,7 @@ impl Shape {
         let [height, width] = self.size.map(|side| side as u32);
         // Means over boxes take a photograph most of the way, at a fraction of the filter's cost.
         if image.width() > 8 * width && image.height() > 8 * height {
-            image = image.thumbnail_exact(4 * width, 4 * height);
+            image = crate::boxes::shrunk(&image, [4 * width, 4 * height]);
         }
         if (image.width(), image.height()) != (width, height) {
             image = image.resize_exact(width, height, FilterType::Triangle);

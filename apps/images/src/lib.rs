@@ -1,6 +1,7 @@
 //! Images, with or without their classes, from folders of PNG and JPEG files, CIFAR-10's binary
 //! batches and IDX files.
 
+mod boxes;
 mod cifar;
 mod dataset;
 mod folders;

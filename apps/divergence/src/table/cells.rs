@@ -25,6 +25,7 @@ pub(super) enum Mark {
 
 impl Mark {
     /// A number without grouped digits, as programs write them.
+    #[inline]
     pub fn parse_plain(self, cell: &str) -> Option<f64> {
         let format = ParseFloatOptions::builder().decimal_point(match self {
             Self::Point => b'.',

@@ -68,11 +68,17 @@ pub(super) fn trimmed(cell: &str) -> &str {
     }
 }
 
+type Reader<'a> = csv::Reader<std::io::Chain<&'a [u8], &'static [u8]>>;
+
 /// The rows of some text.
 pub(super) struct Rows<'a> {
     text: &'a str,
     separator: u8,
-    reader: csv::Reader<std::io::Chain<&'a [u8], &'static [u8]>>,
+    /// Only from the first row with a quote on, with that row's byte and line. Splitting the rows
+    /// before it directly takes a third of the time.
+    quoted: Option<(Reader<'a>, usize, u64)>,
+    /// The byte and the line after the last row.
+    next: (usize, u64),
     row: Row,
     /// A row with a quote that the text ends within, once that is reached.
     pub unclosed: Option<Row>,
@@ -80,36 +86,74 @@ pub(super) struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     pub fn new(text: &'a str, separator: u8) -> Self {
-        let reader = ReaderBuilder::new()
-            .delimiter(separator)
-            .has_headers(false)
-            .flexible(true)
-            .from_reader(text.as_bytes().chain(END.as_bytes()));
         Self {
             text,
             separator,
-            reader,
+            quoted: None,
+            next: (0, 1),
             row: Row::default(),
             unclosed: None,
         }
     }
 
-    pub fn next_row(&mut self) -> Option<&Row> {
-        let (position, row) = (self.reader.position().clone(), &mut self.row);
+    /// Fills the row's cells from the start of `own`, unless a quote is never closed.
+    fn split(&mut self, own: &'a str) -> Option<()> {
+        let (
+            Row {
+                start, line, cells, ..
+            },
+            bytes,
+        ) = (&mut self.row, own.as_bytes());
+        if self.quoted.is_none() {
+            let end = memchr::memchr3(b'\n', b'\r', b'"', bytes).unwrap_or(own.len());
+            if bytes.get(end) != Some(&b'"') {
+                cells.clear();
+                let mut from = 0;
+                for to in memchr::memchr_iter(self.separator, &bytes[..end]).chain([end]) {
+                    cells.push_field(&own[from..to]);
+                    from = to + 1;
+                }
+                self.next = (*start + end, *line);
+                return Some(());
+            }
+        }
+        let (reader, first_byte, first_line) = self.quoted.get_or_insert_with(|| {
+            let mut format = ReaderBuilder::new();
+            format
+                .delimiter(self.separator)
+                .has_headers(false)
+                .flexible(true);
+            (
+                format.from_reader(bytes.chain(END.as_bytes())),
+                *start,
+                *line,
+            )
+        });
         // Valid text from memory, with any number of fields, gives the reader nothing to fail on.
-        self.reader
-            .read_record(&mut row.cells)
-            .ok()
-            .filter(|read| *read)?;
-        // The position is from before any empty lines.
-        let rest = self.text.get(position.byte() as usize..)?;
-        let own = rest.trim_start_matches(['\r', '\n']);
-        row.start = self.text.len() - own.len();
-        row.line = position.line() + line_ends(&rest[..rest.len() - own.len()]);
-        if row.cells.as_slice().ends_with('\0') {
-            self.unclosed = (!own.is_empty()).then(|| std::mem::take(row));
+        reader.read_record(cells).ok()?;
+        self.next = (
+            *first_byte + reader.position().byte() as usize,
+            *first_line + reader.position().line() - 1,
+        );
+        (!cells.as_slice().ends_with('\0')).then_some(())
+    }
+
+    pub fn next_row(&mut self) -> Option<&Row> {
+        let rest = self.text.get(self.next.0..)?;
+        let own = Some(rest.trim_start_matches(['\r', '\n'])).filter(|own| !own.is_empty())?;
+        let skipped = rest
+            .bytes()
+            .take(rest.len() - own.len())
+            .filter(|byte| *byte == b'\n');
+        (self.row.start, self.row.line) = (
+            self.text.len() - own.len(),
+            self.next.1 + skipped.count() as u64,
+        );
+        if self.split(own).is_none() {
+            self.unclosed = Some(std::mem::take(&mut self.row));
             return None;
         }
+        let row = &mut self.row;
         row.is_comment = matches!(
             own.as_bytes(),
             [b'#'] | [b'#', b' ' | b'#' | b'\r' | b'\n', ..]
