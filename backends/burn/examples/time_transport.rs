@@ -11,6 +11,10 @@ use sobolev_burn::transport::{Cloud, Cost, Loss, Metric, Settings, Stopping};
 use sobolev_burn::{Backend, ops};
 use sobolev_cpu::transport::{self as kernels, Problem};
 
+// As in the command and the Python package. glibc would wait for fresh pages in every call.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Repeats stop after this long.
 const SECONDS: f64 = 0.3;
 

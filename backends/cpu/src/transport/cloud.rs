@@ -3,12 +3,16 @@
 use sobolev_core::transport::{Cost, Fault, checked_total};
 
 use super::numbers::dot;
-use crate::simd::vectorised;
+use crate::lanes::Lanes;
+use crate::simd::{kernel, vectorised};
 
 /// Up to this dimension, costs come from differences, and neighbours are worth keeping together.
 pub(super) const LOW_DIMENSION: usize = 6;
 /// Smaller clouds have too few tiles for any to be skipped.
 const ORDERED_POINTS: usize = 2_000;
+
+/// Sums over points take this many at a time.
+const BLOCK: usize = 16;
 
 /// A pass over fewer numbers is not worth a second thread.
 pub(super) const THREADED_NUMBERS: usize = 1 << 15;
@@ -91,11 +95,11 @@ pub(super) fn checked_weights<T: Copy + Into<f64>>(
     weights: Option<&[T]>,
     count: usize,
 ) -> Result<(Vec<f64>, f64), Fault> {
-    let weights = match weights {
+    let weights: Vec<f64> = match weights {
         _ if count == 0 => return Err(Fault::Empty),
         Some(weights) if weights.len() != count => return Err(Fault::Shape),
         Some(weights) => weights.iter().map(|weight| (*weight).into()).collect(),
-        None => vec![1.0 / count as f64; count],
+        None => return Ok((vec![1.0 / count as f64; count], 1.0)),
     };
     checked_total(weights.iter().copied()).map(|total| (weights, total))
 }
@@ -126,41 +130,19 @@ impl Prepared {
             #[inline(always)]
             || points.extend(cloud.coordinates.iter().map(|x| (*x).into())),
         );
-        finite(&points, dimension)?;
-        let scalings = (cost == Cost::Cosine)
-            .then(|| normalise(&mut points, dimension))
-            .transpose()?;
-
-        let mut mean = vec![0.0; dimension];
-        vectorised(
-            #[inline(always)]
-            || {
-                for (point, weight) in points.chunks_exact(dimension).zip(&weights) {
-                    let share = weight / mass;
-                    mean.iter_mut()
-                        .zip(point)
-                        .for_each(|(mean, x)| *mean += share * x);
-                }
-            },
-        );
-        let mut variances = vec![0.0; dimension];
-        vectorised(
-            #[inline(always)]
-            || {
-                for (point, weight) in points.chunks_exact_mut(dimension).zip(&weights) {
-                    let share = weight / mass;
-                    for ((x, mean), variance) in point.iter_mut().zip(&mean).zip(&mut variances) {
-                        *x -= mean;
-                        *variance += share * (*x * *x);
-                    }
-                }
-            },
-        );
+        let normalised =
+            || finite(&points, dimension).and_then(|()| normalise(&mut points, dimension));
+        let scalings = (cost == Cost::Cosine).then(normalised).transpose()?;
+        let (mut mean, mut variance) = (vec![0.0; dimension], 0.0);
+        centre(&mut points, &weights, 1.0 / mass, &mut mean, &mut variance);
+        if !variance.is_finite() {
+            finite(cloud.coordinates, dimension)?;
+        }
         let mut prepared = Self {
             dimension,
             points,
             mean,
-            variance: variances.iter().sum(),
+            variance,
             weights,
             mass,
             scalings,
@@ -256,14 +238,45 @@ impl Prepared {
 }
 
 /// Fails on the first row of `width` numbers that is not finite.
-fn finite(values: &[f64], width: usize) -> Result<(), Fault> {
-    // A finite sum of squares proves it, in one fast pass.
-    if squared_norm(values).is_finite() || values.iter().all(|x| x.is_finite()) {
+fn finite<T: Copy + Into<f64>>(values: &[T], width: usize) -> Result<(), Fault> {
+    let is_finite = |x: &T| (*x).into().is_finite();
+    if values.iter().fold(true, |all, x| all & is_finite(x)) {
         return Ok(());
     }
     Err(Fault::Point(
-        values.iter().take_while(|x| x.is_finite()).count() / width,
+        values.iter().take_while(|x| is_finite(x)).count() / width,
     ))
+}
+
+kernel! {
+    /// Subtracts the `mean` under the `weights` times `share`, and finds the `variance`.
+    fn centre<'a>(simd, points: &'a mut [T], weights: &'a [T], share: T, mean: &'a mut [T], variance: &'a mut T) {
+        let (lanes, dimension, zero) = (Lanes::<S, T>::COUNT, mean.len(), Lanes::splat(simd, T::ZERO));
+        let mut squares = zero;
+        // A few points at a time, so that each sum is loaded once for all of them.
+        let blocks = || weights.chunks(BLOCK).enumerate().map(|(block, weights)| (block * BLOCK * dimension.., weights));
+        for (rest, weights) in blocks() {
+            for at in (0..dimension).step_by(lanes) {
+                let mut sum = zero;
+                for (point, weight) in points[rest.clone()].chunks_exact(dimension).zip(weights) {
+                    sum = sum.plus(*weight * share, Lanes::load(simd, point, at));
+                }
+                (Lanes::load(simd, mean, at) + sum).store(mean, at);
+            }
+        }
+        for (rest, weights) in blocks() {
+            for at in (0..dimension).step_by(lanes) {
+                let (middle, mut sum) = (Lanes::load(simd, mean, at), zero);
+                for (point, weight) in points[rest.clone()].chunks_exact_mut(dimension).zip(weights) {
+                    let centred = Lanes::load(simd, point, at) - middle;
+                    sum = sum.plus(*weight * share, centred * centred);
+                    centred.store(point, at);
+                }
+                squares = squares + sum;
+            }
+        }
+        *variance = squares.sum();
+    }
 }
 
 fn normalise(points: &mut [f64], dimension: usize) -> Result<Vec<f64>, Fault> {

@@ -7,13 +7,13 @@ use pulp::Simd;
 use rayon::prelude::*;
 
 use super::Pulse;
-use super::cloud::{LOW_DIMENSION, Prepared, THREADED_NUMBERS};
+use super::cloud::{LOW_DIMENSION, Prepared, both};
 use super::matrix::Matrix;
+use super::packing::Placer;
 use crate::lanes::Lanes;
 use crate::matmul::Product;
-use crate::memory::with_scratch;
 use crate::real::Real;
-use crate::simd::{LINE, dispatch, kernel, vectorised};
+use crate::simd::{dispatch, kernel};
 
 /// Columns come in panels of this many, and are padded to whole ones.
 pub(super) const PANEL: usize = 64;
@@ -53,66 +53,7 @@ impl Source<'_> {
 
     /// The rows' points (`side` 0) or the columns' (1), around the middle of the two means.
     pub fn placer(&self, side: usize) -> Placer<'_> {
-        let (own, other) = (self.clouds[side], self.clouds[1 - side]);
-        let offset = own.mean.iter().zip(&other.mean).map(|(a, b)| (a - b) / 2.0);
-        Placer {
-            points: &own.points,
-            offset: offset.collect(),
-            inverse: 1.0 / self.length,
-        }
-    }
-}
-
-/// One cloud's points as the costs see them.
-pub(super) struct Placer<'a> {
-    points: &'a [f64],
-    offset: Vec<f64>,
-    inverse: f64,
-}
-
-impl Placer<'_> {
-    #[inline(always)]
-    pub fn point(&self, index: usize) -> impl Iterator<Item = f64> {
-        let (point, inverse) = (
-            &self.points[index * self.offset.len()..][..self.offset.len()],
-            self.inverse,
-        );
-        point
-            .iter()
-            .zip(&self.offset)
-            .map(move |(x, offset)| (x + offset) * inverse)
-    }
-
-    /// Writes a point, then |x|² and 1.
-    fn pack<T: Real>(&self, index: usize, row: &mut [T]) {
-        let (coordinates, rest) = row.split_at_mut(self.offset.len());
-        let mut sums = [0.0; 8];
-        if coordinates.len() <= LOW_DIMENSION {
-            for (target, x) in coordinates.iter_mut().zip(self.point(index)) {
-                (*target, sums[0]) = (T::of(x), sums[0] + x * x);
-            }
-        } else {
-            vectorised(
-                #[inline(always)]
-                || {
-                    coordinates
-                        .iter_mut()
-                        .zip(self.point(index))
-                        .for_each(|(target, x)| *target = T::of(x));
-                    let (groups, left) = coordinates.as_chunks::<8>();
-                    let mut own = [0.0f64; 8];
-                    for group in groups {
-                        own.iter_mut()
-                            .zip(group)
-                            .for_each(|(sum, x)| *sum += (*x).into() * (*x).into());
-                    }
-                    sums = std::hint::black_box(own);
-                    left.iter()
-                        .for_each(|x| sums[0] += (*x).into() * (*x).into());
-                },
-            );
-        }
-        rest.copy_from_slice(&[sums.iter().sum(), 1.0].map(T::of));
+        Placer::new(self.clouds[side], self.clouds[1 - side], self.length)
     }
 }
 
@@ -124,9 +65,8 @@ pub(super) struct Costs<'a, T> {
     pub columns: usize,
     pub height: usize,
     pub width: usize,
-    /// `[row][depth]`: x, then |x|² and 1.
+    /// The [`Placer`]'s rows and columns.
     x: Vec<T>,
-    /// `[panel][depth][column]`: −2y, then 1 and |y|². The product with `x` is |x − y|².
     y: Vec<T>,
     /// About how many multiplications a cost takes, beyond those of the cheapest kind.
     expense: usize,
@@ -167,58 +107,11 @@ impl<'a, T: Real> Costs<'a, T> {
         };
         // A softmin keeps a number for each tile, so a block has a bounded number of them.
         let width = (columns / 256).next_power_of_two().max(width);
-        let (depth, placers) = (dimension + 2, [0, 1].map(|side| source.placer(side)));
-        let (mut x, mut y) = (
-            vec![T::ZERO; rows.next_multiple_of(height) * depth],
-            vec![T::ZERO; columns * depth],
+        let (x, y) = both(
+            rows.max(columns) * (dimension + 2),
+            || source.placer(0).rows(rows.next_multiple_of(height)),
+            || source.placer(1).columns(columns),
         );
-        let pack_rows = |(panel, part): (usize, &mut [T])| {
-            for (index, row) in (panel * PANEL..rows).zip(part.chunks_exact_mut(depth)) {
-                placers[0].pack(index, row);
-            }
-        };
-        let pack_columns = |(panel, part): (usize, &mut [T])| {
-            let count = PANEL.min(source.clouds[1].count() - panel * PANEL);
-            with_scratch([LINE * depth], |[points]| {
-                // A line of points at a time, so that each store fills a whole cache line.
-                for first in (0..count).step_by(LINE) {
-                    let points = &mut points[..LINE.min(count - first) * depth];
-                    for (index, point) in
-                        (panel * PANEL + first..).zip(points.chunks_exact_mut(depth))
-                    {
-                        placers[1].pack(index, point);
-                        point.swap(dimension, dimension + 1);
-                    }
-                    for (axis, line) in part.chunks_exact_mut(PANEL).enumerate() {
-                        let factor = T::of(if axis < dimension { -2.0 } else { 1.0 });
-                        for (target, point) in
-                            line[first..].iter_mut().zip(points.chunks_exact(depth))
-                        {
-                            *target = factor * point[axis];
-                        }
-                    }
-                }
-            });
-        };
-        if rows.max(columns) * depth < THREADED_NUMBERS {
-            x.chunks_mut(PANEL * depth).enumerate().for_each(pack_rows);
-            y.chunks_mut(PANEL * depth)
-                .enumerate()
-                .for_each(pack_columns);
-        } else {
-            rayon::join(
-                || {
-                    x.par_chunks_mut(PANEL * depth)
-                        .enumerate()
-                        .for_each(pack_rows)
-                },
-                || {
-                    y.par_chunks_mut(PANEL * depth)
-                        .enumerate()
-                        .for_each(pack_columns)
-                },
-            );
-        }
         let expense = if dimension > LOW_DIMENSION {
             dimension
         } else {

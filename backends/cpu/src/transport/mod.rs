@@ -26,6 +26,7 @@ mod geometry;
 mod matrix;
 mod median;
 mod numbers;
+mod packing;
 mod plan;
 mod problem;
 mod pulse;

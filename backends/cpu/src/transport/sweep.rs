@@ -15,6 +15,7 @@ use super::costs::Costs;
 use super::tiles::{add_columns, add_rows, exponentiate, logarithms, powers_of_two, raise_maxima};
 use crate::memory::with_scratch;
 use crate::real::Real;
+use crate::simd::vectorised;
 
 /// Stands for the exponent of a padding column or a weight of 0.
 const ABSENT: f64 = -1e30;
@@ -82,14 +83,26 @@ impl<'a, T: Real> Softmin<'a, T> {
 
     /// What takes the kept exponentials' columns to `potential`, if they are near enough.
     fn scalings(&self, potential: &[f64], bit: f64) -> Option<Vec<T>> {
-        let (mut scalings, mut near) = (vec![T::ZERO; self.exponents.len()], true);
-        let columns = potential.iter().zip(&self.log_weights).zip(&self.exponents);
-        for (scaling, ((potential, log_weight), exponent)) in scalings.iter_mut().zip(columns) {
-            let drift = potential / bit + log_weight - (*exponent).into();
-            let drift = if log_weight.is_finite() { drift } else { 0.0 };
-            near &= drift.abs() <= KEPT_DRIFT;
-            *scaling = T::of(drift);
-        }
+        let (mut scalings, mut near, inverse) =
+            (vec![T::ZERO; self.exponents.len()], true, 1.0 / bit);
+        vectorised(
+            #[inline(always)]
+            || {
+                let (columns, mut all) = (
+                    potential.iter().zip(&self.log_weights).zip(&self.exponents),
+                    true,
+                );
+                for (scaling, ((potential, log_weight), exponent)) in
+                    scalings.iter_mut().zip(columns)
+                {
+                    let drift = potential * inverse + log_weight - (*exponent).into();
+                    let drift = if log_weight.is_finite() { drift } else { 0.0 };
+                    all &= drift.abs() <= KEPT_DRIFT;
+                    *scaling = T::of(drift);
+                }
+                near = all;
+            },
+        );
         powers_of_two(&mut scalings);
         near.then_some(scalings)
     }
@@ -178,17 +191,29 @@ impl<'a, T: Real> Softmin<'a, T> {
                 .for_each(|(sum, part)| *sum += part.into());
         }
         // Skipped tiles and cut-off exponentials may have lost this much of a column.
-        let floor = (columns.iter().sum::<f64>() * (negligible::<T>() + 4.0).exp2())
-            .max((-T::EXPONENT_LIMIT).exp2());
+        let (groups, rest) = columns.as_chunks::<8>();
+        let total: f64 = groups
+            .iter()
+            .map(|group| group.iter().sum::<f64>())
+            .chain(rest.iter().copied())
+            .sum();
+        let floor = (total * (negligible::<T>() + 4.0).exp2()).max((-T::EXPONENT_LIMIT).exp2());
         let sums = columns.clone();
         logarithms(&sums, &mut columns);
-        for ((column, sum), exponent) in columns.iter_mut().zip(sums).zip(&self.exponents) {
-            *column = if sum > floor && sum.is_finite() {
-                ((*exponent).into() - *column) * bit
-            } else {
-                f64::NAN
-            };
-        }
+        vectorised(
+            #[inline(always)]
+            || {
+                for ((column, sum), exponent) in columns.iter_mut().zip(&sums).zip(&self.exponents)
+                {
+                    let softmin = ((*exponent).into() - *column) * bit;
+                    *column = if (*sum > floor) & sum.is_finite() {
+                        softmin
+                    } else {
+                        f64::NAN
+                    };
+                }
+            },
+        );
         (&self.hints, columns)
     }
 }
