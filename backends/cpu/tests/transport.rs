@@ -682,3 +682,31 @@ fn a_far_outlier_gives_the_cost_of_its_surplus() {
         );
     }
 }
+
+#[test]
+fn outliers_of_unequal_mass_take_few_iterations() {
+    let stopping = Stopping::Converged {
+        tolerance: None,
+        max_iterations: 1000,
+    };
+    let settings = Settings {
+        stopping,
+        ..Settings::default()
+    };
+    for (counts, outliers) in [([100, 300], 3), ([300, 301], 1)] {
+        for (seed, far) in (0..10).flat_map(|seed| [30.0, 300.0, 3e4].map(|far| (seed, far))) {
+            let [x, y] = counts.map(|count| {
+                let mut points =
+                    sobolev_cpu::random::normal(Key::new(seed + count as u64), [count, 3]);
+                points[..3 * outliers].fill(far);
+                points
+            });
+            let problem =
+                Problem::new(Cloud::new(&x, 3), Cloud::new(&y, 3), Cost::SQUARED).unwrap();
+            for problem in [problem.clone(), problem.in_f64()] {
+                let found = problem.distance(Metric::Sinkhorn, settings);
+                assert!(found.is_ok(), "{counts:?} at {far}, seed {seed}: {found:?}");
+            }
+        }
+    }
+}

@@ -23,6 +23,12 @@ const LEVEL_ITERATIONS: usize = 30;
 /// A mixed step that fails is shortened by this factor, this many times, before a plain one is taken.
 const RETREAT: f64 = 0.25;
 const RETREATS: usize = 2;
+/// A mixed step that lowers the residual may lose this much of the dual, in units of ε × residual.
+const SLACK: f64 = 0.1;
+/// The residual is flat where a step changes it by less than this share, as it is until an outlier's
+/// surplus of mass starts to move. It then tells mixing neither a direction nor a length.
+const FLAT: f64 = 1e-3;
+const FLAT_RETREATS: usize = 10;
 /// A mixed step moves the potential by at most this many ε on average.
 const REACH: f64 = 100.0;
 /// Within this factor of rounding noise, a solve that has not improved for this long has stalled.
@@ -201,23 +207,29 @@ impl<'a, G: Geometry, O: FnMut(Convergence)> Solver<'a, G, O> {
         mut x: G::Vector,
         goal: Goal,
     ) -> Result<Solution<G::Vector>, Error> {
-        let (mut anderson, mut retreats) = (Anderson::<_, MEMORY>::new(), 0);
+        let (mut anderson, mut retreats, mut flat) = (Anderson::<_, MEMORY>::new(), 0, false);
         let mut accepted: Option<(Solution<G::Vector>, f64)> = None;
         let (mut least, mut improved) = (f64::INFINITY, self.iterations);
         loop {
             let (trial, image) = self.step(&x, goal);
             let (residual, dual) = (trial.convergence.residual, trial.entropic(self.geometry));
             (self.observer)(trial.convergence);
-            // A plain step always raises the dual. A mixed one must do that or lower the residual.
-            let worse = |(last, last_dual): &(Solution<_>, f64)| {
-                residual > last.convergence.residual && dual < *last_dual
+            let before = accepted
+                .as_ref()
+                .map_or(f64::INFINITY, |(last, _)| last.convergence.residual);
+            // A plain step always raises the dual. Mixed ones that may lose much of it go in circles.
+            let slack = if residual > before {
+                0.0
+            } else {
+                SLACK * before * goal.epsilon * self.mass
             };
             let failed = residual.is_nan() || !dual.is_finite();
             let current = match accepted.take() {
-                Some(last) if anderson.mixed() && (failed || worse(&last)) => {
+                Some(last) if anderson.mixed() && (failed || dual < last.1 - slack) => {
                     // The direction is often right and the length wrong, so first try less of it.
                     retreats += 1;
-                    x = if failed || retreats > RETREATS {
+                    let allowed = if flat { FLAT_RETREATS } else { RETREATS };
+                    x = if failed || retreats > allowed {
                         anderson.forget();
                         last.0.next_g.clone()
                     } else {
@@ -234,8 +246,11 @@ impl<'a, G: Geometry, O: FnMut(Convergence)> Solver<'a, G, O> {
                 _ if failed => return Err(Error::NotFinite),
                 _ if residual <= goal.tolerance => return Ok(trial),
                 _ => {
-                    retreats = 0;
-                    let proposal = anderson.propose(&x, &image, self.geometry.weights(Side::Y));
+                    (retreats, flat) = (0, (residual - before).abs() < FLAT * residual);
+                    let mut proposal = anderson.propose(&x, &image, self.geometry.weights(Side::Y));
+                    if flat {
+                        proposal = self.uphill(proposal, &x, &image);
+                    }
                     x = self.within_reach(proposal, &image, goal.epsilon);
                     (trial, dual)
                 }
@@ -249,6 +264,16 @@ impl<'a, G: Geometry, O: FnMut(Convergence)> Solver<'a, G, O> {
                 return Ok(current.0);
             }
             accepted = Some(current);
+        }
+    }
+
+    /// Mirrors a step that runs against the plain one, from `x` to `image`: the dual is concave.
+    fn uphill(&self, proposal: G::Vector, x: &G::Vector, image: &G::Vector) -> G::Vector {
+        let ascent = image.clone().plus(-1.0, x) * self.geometry.weights(Side::Y).clone();
+        if proposal.clone().plus(-1.0, x).dot(&ascent) < 0.0 {
+            proposal.scale(-1.0).plus(2.0, image)
+        } else {
+            proposal
         }
     }
 
