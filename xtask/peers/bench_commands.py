@@ -1,7 +1,6 @@
 """Times whole commands on tiny, usual and ten-times inputs, beside the same work in Python."""
 
 import argparse
-import math
 import multiprocessing
 import os
 import shutil
@@ -24,7 +23,7 @@ CASES = [
     ("`sample`, {} rows of 12", "rows", [10, 30_000, 300_000]),
     ("`sample`, {} PNG files", "pictures", [10, 1_000, 10_000]),
     ("`classify`, {} photographs of 3 megapixels", "photographs", [4, 20, 200]),
-    ("`--resume` of a finished run at width {}", "checkpoint", [16, 128, 400]),
+    ("`--resume` of a finished run at width {}", "checkpoint", [40, 128, 400]),
 ]
 REPEAT_SECONDS = 0.5
 
@@ -44,7 +43,7 @@ def run_peer(program: str, folder: str, case: str, size: int) -> tuple[str, floa
 
     with chdir(folder):
         arguments, peer = getattr(command_cases, case)(program, size)
-        seconds = best(peer) if peer else math.nan
+        seconds = best(peer)
     # Lets the peer's threads stop spinning.
     time.sleep(0.2)
     return arguments, seconds
@@ -73,7 +72,7 @@ def run_ours(command: list[str], folder: str, **variables: str) -> tuple[float, 
 
 
 def milliseconds(seconds: float) -> str:
-    return "" if math.isnan(seconds) else f"{float(f'{1e3 * seconds:.3g}'):g}"
+    return f"{float(f'{1e3 * seconds:.3g}'):g}"
 
 
 def main() -> None:
@@ -93,7 +92,7 @@ def main() -> None:
                     ours, peak = run_ours(command, folder)
                     alone, _ = run_ours([*command, "--threads", "1"], folder)
                     narrow, _ = run_ours(command, folder, SOBOLEV_SIMD="avx2")
-                ratio = "" if math.isnan(theirs) else f"{theirs / ours:.1f}×"
+                ratio = f"{theirs / ours:.1f}×"
                 cells = [*map(milliseconds, (ours, theirs)), ratio]
                 cells += [*map(milliseconds, (alone, narrow)), f"{peak:.0f}"]
                 print(f"| {title.format(f'{size:,}')} | {' | '.join(cells)} |", flush=True)

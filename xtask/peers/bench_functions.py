@@ -1,9 +1,12 @@
 """Times the Python package's functions on tiny, usual and ten-times inputs, beside a peer."""
 
+import multiprocessing
+import os
 import sys
 import time
 from collections.abc import Callable
 from typing import Any
+from unittest.mock import patch
 
 import made_up
 import numpy as np
@@ -16,10 +19,10 @@ from scipy import stats
 Calls = tuple[Callable[[], object], Callable[[], object]]
 
 
-def plan_of_pot(costs: Any) -> Any:
+def plan_of_pot(costs: Any, epsilon: float | None = None) -> Any:
     """In single precision, to the marginal error that sobolev's default requires at least."""
     weights, tolerance = np.full(len(costs), 1 / len(costs), np.float32), 1e-3 / len(costs) ** 0.5
-    return ot.sinkhorn(weights, weights, costs, costs.mean() / 20, stopThr=tolerance)
+    return ot.sinkhorn(weights, weights, costs, epsilon or costs.mean() / 20, stopThr=tolerance)
 
 
 def clouds(rows: int, columns: int) -> Any:
@@ -28,8 +31,13 @@ def clouds(rows: int, columns: int) -> Any:
 
 def divergence(rows: int) -> Calls:
     x, y = clouds(rows, 7)
-    pairs = [(x, y), (x, x), (y, y)]
-    return lambda: sobolev.distance(x, y), lambda: [plan_of_pot(ot.dist(*pair)) for pair in pairs]
+
+    def peer() -> float:
+        costs = [ot.dist(*pair) for pair in [(x, y), (x, x), (y, y)]]
+        across, first, second = (np.vdot(plan_of_pot(c, costs[0].mean() / 20), c) for c in costs)
+        return float(2 * across - first - second)
+
+    return lambda: sobolev.distance(x, y, "sinkhorn-sharp"), peer
 
 
 def plan(rows: int) -> Calls:
@@ -74,7 +82,7 @@ def energy_test(rows: int) -> Calls:
 
 
 CASES = [
-    ("`distance`, {} × 7", divergence, [15, 500, 5_000]),
+    ("`sinkhorn-sharp`, {} × 7", divergence, [15, 500, 5_000]),
     ("`solve().plan`, {} × 7", plan, [15, 500, 5_000]),
     ("`solve_matrix().plan`, {0} × {0}", matrix, [15, 500, 5_000]),
     ("`wasserstein`, {} numbers", wasserstein, [15, 100_000, 1_000_000]),
@@ -85,16 +93,30 @@ CASES = [
 ]
 
 
+def seconds(case: Callable[[int], Calls], size: int, side: int) -> float:
+    found = best(case(size)[side])
+    # Lets the threads stop spinning.
+    time.sleep(0.2)
+    return found
+
+
+def process(**variables: str) -> Any:
+    with patch.dict(os.environ, variables):
+        return multiprocessing.get_context("spawn").Pool(1)
+
+
 def main() -> None:
     wanted = sys.argv[1] if len(sys.argv) > 1 else ""
-    print("| Function | sobolev, ms | Peer, ms | Ratio |\n|---|--:|--:|--:|")
+    print("| Function | sobolev, ms | Peer, ms | Ratio | One thread | AVX2 |")
+    print("|---|--:|--:|--:|--:|--:|")
+    usual, alone, narrow = process(), process(RAYON_NUM_THREADS="1"), process(SOBOLEV_SIMD="avx2")
     for title, case, sizes in CASES:
         for size in (size for size in sizes if wanted in title.format(f"{size:,}")):
-            ours, theirs = map(best, case(size))
-            times = f"{milliseconds(ours)} | {milliseconds(theirs)} | {theirs / ours:.1f}×"
-            print(f"| {title.format(f'{size:,}')} | {times} |", flush=True)
-            # Lets the peer's threads stop spinning.
-            time.sleep(0.2)
+            turns = [(usual, 0), (usual, 1), (alone, 0), (narrow, 0)]
+            times = [pool.apply(seconds, (case, size, side)) for pool, side in turns]
+            cells = [milliseconds(found) for found in times]
+            cells.insert(2, f"{times[1] / times[0]:.1f}×")
+            print(f"| {title.format(f'{size:,}')} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

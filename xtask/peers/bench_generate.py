@@ -17,7 +17,9 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--epsilon", type=float, required=True)
     parser.add_argument("--cost", choices=["fixed", "learned"], required=True)
     parser.add_argument("--pixels", action="store_true")
-    parser.add_argument("--layout", choices=["tensorized", "tensorized, scaling 0.1"], required=True)
+    parser.add_argument(
+        "--layout", choices=["tensorized", "tensorized, scaling 0.1"], required=True
+    )
     return parser.parse_args()
 
 

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
-from timing import median_seconds, prepare
 from safetensors import safe_open
 from ssl_gan import LATENT, Critic, Generator, Loss, critic_value, no_dropout, random_dropout
+from timing import median_seconds, prepare
 from torch import Tensor
 from torch.nn import functional
 

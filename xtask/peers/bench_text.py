@@ -104,7 +104,9 @@ def main() -> None:
         torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = True
         graphs.append(True)
     variants = {
-        layout + graph * ", CUDA graph": median_seconds(trainer(args, layout, graph), args.steps, args.device)
+        layout + graph * ", CUDA graph": median_seconds(
+            trainer(args, layout, graph), args.steps, args.device
+        )
         for layout in args.layout
         for graph in graphs
     }

@@ -5,6 +5,7 @@ A case writes its files into the current folder, and returns sobolev's arguments
 
 import subprocess
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,17 @@ import made_up
 import numpy as np
 import ot
 import pandas as pd
+import pyarrow
+import pyarrow.csv
 import statistic_peers
 import text_gan
 import torch
 from bench_generate import perceptron
 from PIL import Image
-from scipy import special, stats
+from scipy import stats
 
-Case = tuple[str, Callable[[], object] | None]
+torch.set_grad_enabled(False)
+Case = tuple[str, Callable[[], object]]
 
 
 def write_tables(rows: int, columns: int, with_text: bool = False, **style: Any) -> None:
@@ -31,19 +35,25 @@ def read_tables(**style: Any) -> list[pd.DataFrame]:
     return [pd.read_csv(f"{name}.csv", engine="pyarrow", **style) for name in "ab"]
 
 
+def write_table(columns: Any, path: str) -> None:
+    pyarrow.csv.write_csv(pyarrow.table({f"x{i}": x for i, x in enumerate(columns)}), path)
+
+
 def first_columns(frames: list[pd.DataFrame]) -> float:
     return float(stats.wasserstein_distance(*(frame.x0 for frame in frames)))
 
 
 def csv(program: str, rows: int) -> Case:
     write_tables(rows, 12)
-    return "distance a.csv b.csv --metric cramer --columns x0", lambda: first_columns(read_tables())
+    return "distance a.csv b.csv --metric wasserstein --p 1 --columns x0", lambda: first_columns(
+        read_tables()
+    )
 
 
 def semicolons(program: str, rows: int) -> Case:
     style = {"sep": ";", "decimal": ","}
     write_tables(rows, 12, with_text=True, **style)
-    arguments = "distance a.csv b.csv --metric cramer --columns x0"
+    arguments = "distance a.csv b.csv --metric wasserstein --p 1 --columns x0"
     return arguments, lambda: first_columns(read_tables(**style))
 
 
@@ -51,7 +61,7 @@ def npy(program: str, rows: int) -> Case:
     for name, x in zip("ab", made_up.samples(rows, 12), strict=True):
         np.save(name, x)
     return (
-        "distance a.npy b.npy --metric cramer --columns 1",
+        "distance a.npy b.npy --metric wasserstein --p 1 --columns 1",
         lambda: stats.wasserstein_distance(*(np.load(f"{name}.npy")[:, 0] for name in "ab")),
     )
 
@@ -71,7 +81,7 @@ def transport(program: str, rows: int) -> Case:
         x, y = (frame.to_numpy(np.float32) for frame in read_tables())
         costs, weights = ot.dist(x, y), np.full(rows, 1 / rows, np.float32)
         plan = ot.sinkhorn(weights, weights, costs, costs.mean() / 20, stopThr=1e-3 / rows**0.5)
-        pd.DataFrame(rows * plan @ y).to_csv("moved.csv", index=False)
+        write_table((rows * plan @ y).T.astype(float), "moved.csv")
 
     return "transport a.csv b.csv --out moved.csv", peer
 
@@ -107,7 +117,6 @@ def text_sampler(program: str, count: int, hidden: int, blocks: int) -> Case:
     sizes = text_gan.Sizes(80, 32, hidden, blocks, channels_last=True)
     torch.save(text_gan.Generator(sizes).state_dict(), "generator.pt")
 
-    @torch.inference_mode()
     def peer() -> None:
         with torch.device("meta"):
             generator = text_gan.Generator(sizes)
@@ -133,12 +142,15 @@ def rows(program: str, count: int) -> Case:
     train(program, "train-sinkhorn --data a.csv --steps 1")
     generator, knots = perceptron([32, 256, 256, 12]), np.linspace(0, 1, 257)
 
-    @torch.inference_mode()
     def peer() -> None:
-        """Without the ranking among the generator's own points."""
-        points = torch.cat([generator(part) for part in torch.rand(count, 32).split(2_048)])
-        columns = [np.interp(special.expit(x), knots, knots) for x in points.numpy().T]
-        pd.DataFrame(dict(enumerate(columns))).to_csv("rows.csv", index=False)
+        own, points = (
+            torch.cat(
+                [generator(part) for part in torch.rand(size, 32).split(2_048)]
+            ).T.contiguous()
+            for size in (1 << 15, count)
+        )
+        ranks = torch.searchsorted(torch.from_numpy(np.sort(own.numpy())), points) / (1 << 15)
+        write_table([np.interp(x, knots, knots**2) for x in ranks.numpy()], "rows.csv")
 
     return f"sample run -n {count} --out rows.csv", peer
 
@@ -148,7 +160,6 @@ def pictures(program: str, count: int) -> Case:
     generator = perceptron([32, 256, 256, 64])
     Path("drawn").mkdir()
 
-    @torch.inference_mode()
     def peer() -> None:
         pixels = (255 * generator(torch.rand(count, 32)).sigmoid()).byte().view(-1, 8, 8)
         for index, image in enumerate(pixels.numpy()):
@@ -158,8 +169,6 @@ def pictures(program: str, count: int) -> Case:
 
 
 def photographs(program: str, count: int) -> Case:
-    from concurrent.futures import ThreadPoolExecutor
-
     made_up.photographs(Path("photos"), count, (2_000, 1_500))
     train(program, "train-ssl --data photos --steps 1")
 
@@ -178,4 +187,15 @@ def photographs(program: str, count: int) -> Case:
 
 def checkpoint(program: str, hidden: int) -> Case:
     train(program, f"train-text --steps 1 --batch 2 --hidden {hidden} --blocks 4")
-    return "train-text --resume --out run", None
+    sizes = text_gan.Sizes(80, 32, hidden, 4, channels_last=True)
+    states = [kind(sizes).state_dict() for kind in (text_gan.Generator, text_gan.Critic) * 3]
+    torch.save(states, "checkpoint.pt")
+
+    def peer() -> object:
+        """Loading both networks with Adam's moments, and the samples to score. No report."""
+        with torch.device("meta"):
+            generator = text_gan.Generator(sizes)
+        generator.load_state_dict(torch.load("checkpoint.pt")[0], assign=True)
+        return [generator(generator.noise(128)).argmax(-1) for _ in range(5)]
+
+    return "train-text --resume --out run", peer

@@ -36,7 +36,7 @@ def sobolev_ipm(x: Array, y: Array) -> float:
 def scores_and_labels(x: Array, y: Array) -> tuple[Array, Array]:
     """The pooled normal scores, and a row of signed weights for each labelling."""
     ranks = stats.rankdata(np.concatenate([x, y]), axis=0)
-    labels = np.repeat(np.float32([1 / len(x), -1 / len(y)]), [len(x), len(y)])
+    labels = np.repeat(np.array([1 / len(x), -1 / len(y)], np.float32), [len(x), len(y)])
     labels = np.tile(labels, (PERMUTATIONS + 1, 1))
     np.random.default_rng(0).permuted(labels[1:], axis=1, out=labels[1:])
     return special.ndtri((ranks - 0.5) / len(ranks)).astype(np.float32), labels

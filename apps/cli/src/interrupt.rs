@@ -1,4 +1,5 @@
-//! Ctrl-C and SIGTERM: while training they ask for a save, and before that they end the process.
+//! Ctrl-C, SIGTERM and a closed terminal: while training they ask for a save, and before that they
+//! end the process.
 
 use std::io;
 use std::sync::Arc;
@@ -21,7 +22,13 @@ impl Interruptible {
     /// Also returns the flag that a signal sets.
     pub fn new() -> io::Result<(Self, Arc<AtomicBool>)> {
         let [preparing, stop] = [true, false].map(|value| Arc::new(AtomicBool::new(value)));
-        for signal in [SIGINT, SIGTERM] {
+        // Only a terminal's closing counts: under nohup, which takes stderr away, it must be ignored.
+        #[cfg(unix)]
+        let hangup =
+            io::IsTerminal::is_terminal(&io::stderr()).then_some(signal_hook::consts::SIGHUP);
+        #[cfg(not(unix))]
+        let hangup = None;
+        for signal in [SIGINT, SIGTERM].into_iter().chain(hangup) {
             flag::register_conditional_shutdown(
                 signal,
                 INTERRUPTED.into(),

@@ -7,24 +7,10 @@ use anyhow::{Result, bail};
 use sobolev_run::{Error, files};
 
 /// A table under such a name would not open, or would replace something else.
-const NO_TABLES: [&str; 13] = [
-    "gz",
-    "html",
-    "jpeg",
-    "jpg",
-    "json",
-    "jsonl",
-    "npy",
-    "parquet",
-    "png",
-    "safetensors",
-    "toml",
-    "xls",
-    "xlsx",
-];
+const NO_TABLES: &str = "bmp gif gz heic html jpeg jpg json jsonl npy npz parquet pdf pkl png safetensors tif tiff toml webp xls xlsx zip";
 
-/// A file that is replaced whole or not at all, or else stdout.
-pub struct Output(Option<PathBuf>);
+/// A file that is replaced whole or not at all, by its name and where that leads. Or else stdout.
+pub struct Output(Option<[PathBuf; 2]>);
 
 impl Output {
     /// Makes ready to write `path`, so that a bad one is refused before the work and not after it.
@@ -48,19 +34,24 @@ impl Output {
         } else if path.exists() && !path.is_file() {
             bail!("{} is not an ordinary file", path.display());
         }
-        files::check_replaceable(path)?;
-        Ok(Self(Some(path.to_owned())))
+        let target = path
+            .canonicalize()
+            .ok()
+            .filter(|_| path.is_symlink())
+            .unwrap_or(path.to_owned());
+        files::check_replaceable(&target)?;
+        Ok(Self(Some([path.to_owned(), target])))
     }
 
     pub fn has_extension(&self, wanted: &str) -> bool {
         self.0
-            .as_deref()
-            .is_some_and(|path| has_extension(path, wanted))
+            .as_ref()
+            .is_some_and(|[path, _]| has_extension(path, wanted))
     }
 
     /// How a table is written here: as TSV if the file is called so, and otherwise as CSV.
     pub fn table_format(&self) -> Result<csv::WriterBuilder> {
-        if let Some(extension) = NO_TABLES.into_iter().find(|name| self.has_extension(name)) {
+        if let Some(extension) = NO_TABLES.split(' ').find(|name| self.has_extension(name)) {
             bail!(
                 "the output is a table of text, and cannot be written as .{extension}: choose .csv or .tsv"
             );
@@ -85,7 +76,7 @@ impl Output {
             produce(&mut buffered)?;
             anyhow::Ok(buffered.flush()?)
         };
-        let Some(path) = &self.0 else {
+        let Some([path, target]) = &self.0 else {
             return buffered(&mut io::stdout().lock());
         };
         let located = |error: anyhow::Error| {
@@ -94,7 +85,7 @@ impl Output {
                 |cause| Error::io("write", path)(cause).into(),
             )
         };
-        files::replace(path, |file| buffered(file).map_err(located))
+        files::replace(target, |file| buffered(file).map_err(located))
     }
 }
 

@@ -118,6 +118,16 @@ impl Arguments {
             }
             _ => {
                 let output = self.output(checkpoint)?;
+                if let Some(name) = self.out.as_deref().and_then(Path::extension) {
+                    let is_text = ["csv", "tsv", "txt"]
+                        .iter()
+                        .any(|text| output.has_extension(text));
+                    ensure!(
+                        is_text,
+                        "these samples cannot be written as .{}: choose .csv or .tsv",
+                        name.display()
+                    );
+                }
                 let format = output.table_format()?;
                 output.write_with(|output| write_table(form, batches, &format, output))
             }

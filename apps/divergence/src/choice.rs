@@ -186,10 +186,11 @@ pub(crate) fn is_local_date(column: &Column) -> bool {
         }
     };
     !column.declared
-        && column
-            .levels
-            .as_ref()
-            .is_some_and(|levels| levels.iter().all(date))
+        && column.levels.as_ref().is_some_and(|levels| {
+            // A few of them without their zeros may as well be versions or ratios.
+            let is_full = |text: &String| text.len() >= "31.12.2026".len();
+            levels.iter().all(date) && (levels.len() > 7 || levels.iter().all(is_full))
+        })
 }
 
 fn counts_up(column: &Column) -> bool {

@@ -193,6 +193,13 @@ fn ipm(
             .zip(&means)
             .for_each(|(x, mean)| *x -= mean);
     }
+    // The features are in single precision, and must still tell the points apart.
+    let reach = pooled.iter().fold(0.0, |reach: f64, x| reach.max(x.abs()));
+    if options.sigma.is_some() && reach > 0.0 && sigma > 1e5 * reach {
+        return Err(Error::Mismatch(
+            "sigma must be at most 100000 times the points' range".to_owned(),
+        ));
+    }
     let features = Features::new(
         MatRef::from_row_major_slice(&pooled, rows, columns),
         sigma,

@@ -146,11 +146,11 @@ fn a_fault_is_named_with_its_place() {
     let nested = npy(&"[".repeat(60), &[]);
     let cases: [(&[u8], &str) ; 20] = [
         (b"x,y,z\n1,2,a\n3,4,\"b\n5,6,c\n", "line 3: a quote in this row is never closed"),
-        (b"x,y\n1,2\n3,1\n2,2\n1,3\n3,2\n10,10\n", "line 7: this looks like a row of totals"),
+        (b"x,y\n11,2\n30,1\n20,2\n19,3\n30,2\n110,10\n", "line 7: this looks like a row of totals"),
         (b"x\n1,250.5\n2,100.25\n", "one column with decimal commas or grouped digits"),
-        (b"x\ty\n980\t1\n1.100\t1\n1.200\t1\n1.300\t1\n1.400\t1\n1.500\t1\n1.600\t1\n1.700\t1\n1.800\t1\n1.900\t1\n2.000\t1\n", "`1.100` may have a decimal mark"),
+        (b"x\ty\n980\t1\n75\t1\n1.100\t1\n1.200\t1\n1.300\t1\n1.400\t1\n1.500\t1\n1.600\t1\n1.700\t1\n1.800\t1\n1.900\t1\n2.000\t1\n", "`1.100` may have a decimal mark"),
         (b"x,y\nkg,m\n1,2\n3,4\n", "If this row holds units"),
-        (b"x,y\n$1,2\n$3,4\n5 \xe2\x82\xac,6\n", "lacks the $ sign"),
+        (b"x,y\n$1,2\n$3,4\n5 \xe2\x82\xac,6\n", "`$1` is not a number"),
         (&nested, "it holds records"),
         (
             b"x,y\n1,2\n\n3,\n",
@@ -438,4 +438,30 @@ fn categories_match_however_they_are_saved_and_dates_are_left_out() {
         (found.p_value, found.left_out),
         (1.0, vec![("day".to_owned(), "a date")])
     );
+}
+
+#[test]
+fn rows_that_only_resemble_comments_totals_or_titles_are_data() {
+    let decimals: String = (0..12)
+        .map(|row| format!("{}.{}25,{row}\n", row + 10, row % 9 + 1))
+        .collect();
+    for (text, rows) in [
+        (
+            "text,x\n# Heading,1.5\nplain,2.5\n## More,3.5\n".to_owned(),
+            3,
+        ),
+        (
+            "rating,x\nGood,1\nPoor,2\nGood,3\nPoor,4\nGood,5\nAverage,9\n".to_owned(),
+            6,
+        ),
+        ("x,y\n1,5\n0,3\n1,8\n0,2\n1,4\n3,7\n".to_owned(), 6),
+        ("x,y\n1.5,\" \"\"open\"\n2.5,b\n".to_owned(), 2),
+        (format!("t,n\n-999,4\n5,4\n7,4\n{decimals}"), 15),
+        ("# of kids,city\none,A\ntwo,B\n".to_owned(), 2),
+        ("size\nS\nM\n".to_owned() + &"38\n".repeat(20), 22),
+        ("Sales in May\nprice\n".to_owned() + &"38\n".repeat(20), 20),
+    ] {
+        let found = Table::parse("t".into(), text.as_bytes(), None).map(|table| table.rows());
+        assert_eq!(found.map_err(|error| error.to_string()), Ok(rows), "{text}");
+    }
 }

@@ -226,6 +226,10 @@ impl Column {
             Kind::Numbers {
                 decimals: Some(_), ..
             } => Cell::Number(value.to_string()),
+            // In this range the text is the same, and comes several times as fast.
+            Kind::Numbers { .. } if (1e-4..1e16).contains(&value.abs()) => {
+                Cell::Number(zmij::Buffer::new().format_finite(value).to_owned())
+            }
             Kind::Numbers { .. } => Cell::Number(format!("{value:?}")),
         }
     }

@@ -93,3 +93,30 @@ pub(crate) fn read(path: &Path, mut batches: Vec<PathBuf>) -> Result<Dataset, Er
         CLASSES[usize::from(class)].to_owned()
     }))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 64,
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn only_whole_records_with_known_labels_are_read(labels in prop::collection::vec(0..12u8, 0..4), cut in prop_oneof![Just(0), 1..RECORD]) {
+            let (folder, mut bytes) = (tempfile::tempdir().unwrap(), Vec::from_iter(labels.iter().flat_map(|label| [*label; RECORD])));
+            bytes.truncate(bytes.len().saturating_sub(cut));
+            let file = folder.path().join("data_batch_1.bin");
+            std::fs::write(&file, bytes).unwrap();
+            let is_whole = cut == 0 && !labels.is_empty() && labels.iter().all(|label| *label < 10);
+            let found = read(folder.path(), vec![file]).map(|data| Vec::from_iter((0..data.roles.len()).map(|index| data.images.get(index)[9])));
+            prop_assert_eq!(found.ok(), is_whole.then_some(labels));
+        }
+    }
+}

@@ -24,7 +24,7 @@ fn part(name: &str) -> Option<Role> {
         .collect();
     match words[..] {
         ["train" | "training" | "trainset" | "labelled" | "labeled"] => Some(Role::Training(0)),
-        ["val" | "valid" | "validation" | "dev" | "eval"] => Some(Role::Validation(0)),
+        ["val" | "valid" | "validation" | "dev"] => Some(Role::Validation(0)),
         ["test" | "testing" | "testset"] => Some(Role::Test(0)),
         [first, ..] if first.starts_with("unlab") || first == "unsup" => Some(Role::Unlabelled),
         _ => None,
@@ -75,6 +75,40 @@ fn class_folders(root: &Path, folder: &Path, names: &mut BTreeSet<String>) -> Re
     Ok(())
 }
 
+/// A "class" that holds folders of several other classes is a part of the data under another name.
+fn refuse_unknown_parts(
+    root: &Path,
+    files: &[PathBuf],
+    placed: &[(Role, String)],
+    names: &BTreeSet<String>,
+) -> Result<(), Error> {
+    let mut inner = BTreeMap::<_, BTreeSet<_>>::new();
+    for (file, (_, class)) in files
+        .iter()
+        .zip(placed)
+        .filter(|(_, (role, _))| *role != Role::Unlabelled)
+    {
+        let folder = file
+            .parent()
+            .filter(|folder| *folder != root)
+            .and_then(Path::file_name)
+            .unwrap_or_default()
+            .to_string_lossy();
+        if folder != **class && names.contains(&*folder) {
+            inner.entry(class).or_default().insert(folder);
+        }
+    }
+    match inner.into_iter().find(|(_, inner)| inner.len() > 1) {
+        Some((name, _)) => Err(Error::file(
+            root,
+            format!(
+                "`{name}` holds folders of other classes, so it is no class: call it `train`, `validation` or `test`"
+            ),
+        )),
+        None => Ok(()),
+    }
+}
+
 /// The names that mean a class of another name: the same but for how its accents were saved, or,
 /// if they have no `trained` images of their own, but for their case.
 fn twins(names: &BTreeSet<String>, trained: &BTreeSet<&str>) -> BTreeMap<String, String> {
@@ -121,6 +155,7 @@ pub(crate) fn read(root: &Path, files: Vec<PathBuf>, side: usize) -> Result<Data
         names.extend((role != Role::Unlabelled).then(|| name.clone()));
         placed.push((role, name));
     }
+    refuse_unknown_parts(root, &found.images, &placed, &names)?;
     let trained = placed.iter().filter(|(role, _)| *role == Role::Training(0));
     let twins = twins(&names, &trained.map(|(_, name)| name.as_str()).collect());
     names.retain(|name| !twins.contains_key(name));

@@ -231,3 +231,28 @@ pub fn read_picture(path: &Path, shape: Shape) -> Result<Vec<u8>, Error> {
     }
     Ok(shape.pixels_of(image))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_jpeg_that_is_cut_anywhere_has_no_end() {
+        let (image, mut file) = (
+            RgbImage::from_fn(40, 24, |x, y| [(x * y) as u8, 255, x as u8].into()),
+            Cursor::new(Vec::new()),
+        );
+        image.write_to(&mut file, image::ImageFormat::Jpeg).unwrap();
+        // A thumbnail, with an end of its own, comes first.
+        let file = [
+            &JPEG_START[..],
+            &[0xFF, 0xE1, 0, 6],
+            &JPEG_START,
+            &JPEG_END,
+            &file.get_ref()[2..],
+        ]
+        .concat();
+        assert!(has_jpeg_end(&file));
+        assert!((2..file.len()).all(|length| !has_jpeg_end(&file[..length])));
+    }
+}

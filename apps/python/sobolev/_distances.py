@@ -81,12 +81,17 @@ class Solution:
     residual: float
     f: Array = field(repr=False)
     g: Array = field(repr=False)
-    grad_x: Array = field(repr=False)
+    _grad_x: Array = field(repr=False)
     grad_y: Array = field(repr=False)
     grad_a: Array = field(repr=False)
     grad_b: Array = field(repr=False)
     columns: list[str] | None = field(repr=False)
     _solved: _native.Solved = field(repr=False)
+
+    @cached_property
+    def grad_x(self) -> Array:
+        """The value's gradient with respect to x, or after `solve_matrix` to the costs."""
+        return self._grad_x if self._grad_x.size else self._solved.plan()
 
     @cached_property
     def plan(self) -> Array:

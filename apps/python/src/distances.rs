@@ -100,15 +100,19 @@ pub fn solve(
 }
 
 #[pyfunction]
-pub fn solve_matrix(py: Python, costs: &Bound<PyAny>, is_single: bool, options: Options) -> PyResult<Solved> {
+pub fn solve_matrix(
+    py: Python,
+    costs: &Bound<PyAny>,
+    is_single: bool,
+    options: Options,
+) -> PyResult<Solved> {
     let (options, metric) = options.for_transport()?;
     // The matrix comes twice: with the weights of its rows, and with those of its columns.
-    let solved = in_precision!(costs, is_single, Weighted, (rows, columns) => {
+    in_precision!(costs, is_single, Weighted, (rows, columns) => {
         let (shape, [first, second]) = (rows.shape(), [rows.cloud()?, columns.cloud()?]);
         let problem = || Problem::from_matrix(first.coordinates(), shape, [first.weights(), second.weights()]);
         Solved::new(py, problem, [shape, [shape[1], 0]], metric, options)
-    });
-    Ok(Solved { gradient_is_plan: metric == transport::Metric::Entropic, ..solved? })
+    })
 }
 
 type Array = Py<PyArrayDyn<f64>>;
@@ -119,7 +123,6 @@ pub struct Solved {
     problem: Problem,
     potentials: Potentials,
     shapes: [[usize; 2]; 2],
-    gradient_is_plan: bool,
     /// The value, ε, the iterations and the residual.
     #[pyo3(get)]
     figures: (f64, f64, usize, f64),
@@ -136,6 +139,8 @@ impl Solved {
         metric: transport::Metric,
         options: DistanceOptions,
     ) -> PyResult<Self> {
+        // For a cost matrix, that gradient is the plan, which is made only if it is read.
+        let is_deferred = shapes[1][1] == 0 && metric == transport::Metric::Entropic;
         let (
             problem,
             (
@@ -147,7 +152,9 @@ impl Solved {
             ),
         ) = detached(py, pass_size(shapes[0], shapes[1]), |pulse| {
             let problem = problem().map_err(raised)?.with_pulse(pulse);
-            let solved = problem.solve(metric, options.settings()).map_err(raised)?;
+            let solved = problem
+                .solve_for([!is_deferred, true], metric, options.settings())
+                .map_err(raised)?;
             Ok((problem, solved))
         })?;
         let (convergence, potentials) = convergence.zip(potentials).expect("transport is solved");
@@ -162,7 +169,7 @@ impl Solved {
         let arrays = [
             (f, &first[..1]),
             (g, &second[..1]),
-            (x, first),
+            (x, if is_deferred { &[0] } else { first }),
             (y, second),
             (a, &first[..1]),
             (b, &second[..1]),
@@ -181,7 +188,6 @@ impl Solved {
             problem,
             potentials,
             shapes,
-            gradient_is_plan: false,
         })
     }
 
@@ -209,9 +215,7 @@ impl Solved {
 impl Solved {
     fn plan(&self, py: Python) -> PyResult<Array> {
         let shape @ [rows, columns] = self.shapes.map(|shape| shape[0]);
-        if self.gradient_is_plan {
-            return Ok(self.arrays[2].clone_ref(py));
-        } else if rows.saturating_mul(columns) > MAX_PLAN {
+        if rows.saturating_mul(columns) > MAX_PLAN && self.shapes[1][1] > 0 {
             return Err(PyMemoryError::new_err(format!(
                 "a plan of {rows} × {columns} is over the limit of {MAX_PLAN} entries: use apply() or means()"
             )));

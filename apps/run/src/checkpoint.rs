@@ -8,6 +8,7 @@ use std::sync::{Mutex, PoisonError};
 
 use burn::module::Module;
 use burn::tensor::Tensor;
+use flate2::Crc;
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -41,17 +42,22 @@ struct Header {
     /// The settings that the run must keep.
     #[serde(default)]
     settings: serde_json::Value,
-    /// Each tensor's CRC-32 under its name, and that of the fields above under [`HEADER_KEY`].
+    /// Each tensor's CRC-32.
     #[serde(default)]
     checksums: BTreeMap<String, String>,
+    /// The CRC-32 of this header's text before these digits. It must stay the last field.
+    checksum: Option<String>,
 }
 
-impl Header {
-    fn checksum(&self) -> String {
-        hex(crc32fast::hash(
-            format!("{} {} {}", self.step, self.model, self.settings).as_bytes(),
-        ))
-    }
+/// A header's `text` without its checksum and what closes it.
+fn checked_part(text: &str) -> &[u8] {
+    &text.as_bytes()[..text.len().saturating_sub(r#"01234567"}"#.len())]
+}
+
+fn checksum(bytes: &[u8]) -> String {
+    let mut checksum = Crc::new();
+    checksum.update(bytes);
+    hex(checksum.sum())
 }
 
 /// Of one length, so that the header can be completed once the tensors are written.
@@ -102,6 +108,7 @@ impl Checkpoint {
             .as_ref()
             .and_then(|all| all.get(HEADER_KEY));
         let header = header.ok_or_else(|| damaged(&path, "another program wrote it"))?;
+        let own_checksum = checksum(checked_part(header));
         let header: serde_json::Value =
             serde_json::from_str(header).map_err(|cause| damaged(&path, cause))?;
         if header["format"] != FORMAT {
@@ -118,25 +125,32 @@ impl Checkpoint {
             path,
             tensors,
         };
-        checkpoint.verify(HEADER_KEY, checkpoint.header.checksum())?;
+        checkpoint.verify(
+            "the header",
+            checkpoint.header.checksum.as_ref(),
+            own_checksum,
+        )?;
         Ok(checkpoint)
     }
 
-    fn verify(&self, name: &str, checksum: String) -> Result<(), Error> {
-        match self.header.checksums.get(name) {
+    fn verify(&self, part: &str, stored: Option<&String>, checksum: String) -> Result<(), Error> {
+        match stored {
             Some(stored) if *stored != checksum => Err(damaged(
                 &self.path,
-                format!("`{name}` does not match its checksum"),
+                format!("{part} does not match its checksum"),
             )),
             _ => Ok(()),
         }
     }
 
     /// Fails if one of the run's `fixed` settings is not what it was when this was saved.
-    pub(crate) fn check_settings(&self, fixed: &toml::Table) -> Result<(), Error> {
-        let now = serde_json::to_value(fixed).map_err(|cause| Error::file(&self.path, cause))?;
+    pub(crate) fn check_settings(&self, fixed: &serde_json::Value) -> Result<(), Error> {
         let mut stored = self.header.settings.as_object().into_iter().flatten();
-        match stored.find(|(key, then)| !fixed.is_empty() && now[key] != **then) {
+        match stored.find(|(key, then)| !fixed.is_null() && fixed[key] != **then) {
+            Some((key, serde_json::Value::Null)) => Err(Error::file(
+                &self.path,
+                format!("it was trained without {key}: take that out of config.toml to resume"),
+            )),
             Some((key, then)) => Err(Error::file(
                 &self.path,
                 format!(
@@ -242,7 +256,11 @@ impl Checkpoint {
             let (numbers, checksum) = self
                 .numbers_of(info)
                 .map_err(Error::io("read", &self.path))?;
-            self.verify(&name, hex(checksum))?;
+            self.verify(
+                &format!("`{name}`"),
+                self.header.checksums.get(&name),
+                hex(checksum),
+            )?;
             Ok(upload(numbers, values.dims(), &values.device()))
         };
         wanted.into_iter().map(read).collect()
@@ -252,7 +270,7 @@ impl Checkpoint {
         let mut source = self.source.lock().unwrap_or_else(PoisonError::into_inner);
         source.seek(SeekFrom::Start(self.start + info.data_offsets.0 as u64))?;
         let count = info.shape.iter().product();
-        let (mut numbers, mut checksum) = (Vec::with_capacity(count), crc32fast::Hasher::new());
+        let (mut numbers, mut checksum) = (Vec::with_capacity(count), Crc::new());
         let mut piece = vec![[0; size_of::<f32>()]; PIECE.min(count)];
         while numbers.len() < count {
             piece.truncate(count - numbers.len());
@@ -260,7 +278,7 @@ impl Checkpoint {
             checksum.update(piece.as_flattened());
             numbers.extend(piece.iter().copied().map(f32::from_le_bytes));
         }
-        Ok((numbers, checksum.finalize()))
+        Ok((numbers, checksum.sum()))
     }
 
     /// Writes a checkpoint one tensor at a time, so that saving takes no more memory than training.
@@ -277,21 +295,19 @@ impl Checkpoint {
             format: FORMAT,
             step,
             model: serde_json::to_value(model).map_err(unsaved)?,
-            settings: serde_json::to_value(&folder.fixed).map_err(unsaved)?,
+            settings: folder.fixed.clone(),
             checksums: state
                 .iter()
                 .map(|parameter| (parameter.name.clone(), hex(0)))
                 .collect(),
+            checksum: Some(hex(0)),
         };
-        header
-            .checksums
-            .insert(HEADER_KEY.to_owned(), header.checksum());
         let encoded =
             |header: &Header| encode(header, &state).map_err(|cause| Error::file(&path, cause));
         files::replace(&path, |file| {
             file.write_all(&encoded(&header)?).map_err(&failed)?;
             for Parameter { name, values, .. } in &state {
-                let mut checksum = crc32fast::Hasher::new();
+                let mut checksum = Crc::new();
                 for numbers in values.clone().try_into_vec_as::<f32>()?.chunks(PIECE) {
                     if !numbers
                         .iter()
@@ -306,9 +322,7 @@ impl Checkpoint {
                     checksum.update(bytes.as_flattened());
                     file.write_all(bytes.as_flattened()).map_err(&failed)?;
                 }
-                header
-                    .checksums
-                    .insert(name.clone(), hex(checksum.finalize()));
+                header.checksums.insert(name.clone(), hex(checksum.sum()));
             }
             file.rewind().map_err(&failed)?;
             file.write_all(&encoded(&header)?).map_err(&failed)
@@ -352,7 +366,10 @@ fn encode(ours: &Header, state: &[Parameter]) -> Result<Vec<u8>, Box<dyn std::er
         };
         (parameter.name.clone(), info)
     };
-    let ours = HashMap::from([(HEADER_KEY.to_owned(), serde_json::to_string(ours)?)]);
+    let mut text = serde_json::to_string(ours)?;
+    let (start, digits) = (checked_part(&text).len(), checksum(checked_part(&text)));
+    text.replace_range(start..start + digits.len(), &digits);
+    let ours = HashMap::from([(HEADER_KEY.to_owned(), text)]);
     let mut header = serde_json::to_vec(&Metadata::new(
         Some(ours),
         state.iter().map(place).collect(),

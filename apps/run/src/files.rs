@@ -64,7 +64,7 @@ pub fn is_hidden(path: &Path) -> bool {
 }
 
 /// Replaces the file at `path` by what `produce` writes, or fails and leaves it as it was. It keeps
-/// its permissions, and a link keeps leading to it.
+/// its permissions. A link is replaced, and not followed.
 pub fn replace<E: From<Error>>(
     path: &Path,
     produce: impl FnOnce(&mut File) -> Result<(), E>,
@@ -80,8 +80,19 @@ pub fn check_replaceable(path: &Path) -> Result<(), Error> {
 }
 
 fn replacement(path: &Path) -> Result<AtomicWriteFile, Error> {
-    AtomicWriteFile::open(path.canonicalize().as_deref().unwrap_or(path))
-        .map_err(Error::io("write", path))
+    // The library would read `name/` as `name`, which the callers' checks have not looked at.
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    if !path.as_os_str().as_encoded_bytes().ends_with(name) {
+        return Err(Error::file(
+            path,
+            "a file's name cannot end as a folder's does",
+        ));
+    }
+    let mut options = AtomicWriteFile::options();
+    // A link's own permissions allow everything.
+    #[cfg(unix)]
+    atomic_write_file::unix::OpenOptionsExt::preserve_mode(&mut options, !path.is_symlink());
+    options.open(path).map_err(Error::io("write", path))
 }
 
 /// The bytes of the file at `path`, unzipped if it is gzipped.

@@ -41,7 +41,7 @@ pub struct RunFolder {
     /// Whether [`open`](Self::open) made the folder.
     created: bool,
     /// The settings that the run must keep, which its checkpoints record.
-    pub(crate) fixed: toml::Table,
+    pub(crate) fixed: serde_json::Value,
     _lock: File,
 }
 
@@ -81,7 +81,7 @@ impl RunFolder {
         Ok(Self {
             path: path.to_owned(),
             created,
-            fixed: toml::Table::new(),
+            fixed: serde_json::Value::Null,
             _lock: lock,
         })
     }

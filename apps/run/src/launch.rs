@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 
 use sobolev_burn::Backend;
 
-use crate::settings::{RunSettings, to_table};
+use crate::settings::RunSettings;
 use crate::team::{self, Sharing};
 use crate::{Error, Experiment, Observer, Outcome, Plan, RunFolder, Start, Trainer, checkpoint};
 
@@ -20,8 +20,12 @@ pub fn launch<E: Experiment, S: RunSettings, F: From<Error>>(
     observer: &mut dyn Observer,
     stop: &AtomicBool,
 ) -> Result<(Trainer<E>, Outcome), F> {
-    let mut fixed = to_table(settings)?;
-    fixed.retain(|key, _| !S::ADJUSTABLE.contains(&key));
+    let mut fixed = serde_json::to_value(settings)
+        .map_err(|cause| Error::Settings(format!("a setting cannot be saved: {cause}")))?;
+    fixed
+        .as_object_mut()
+        .into_iter()
+        .for_each(|keys| keys.retain(|key, _| !S::ADJUSTABLE.contains(&key.as_str())));
     let mut folder = RunFolder::open(out, start)?;
     folder.fixed = fixed;
     let attempt = || {

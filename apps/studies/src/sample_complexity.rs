@@ -7,8 +7,7 @@ use sobolev_cpu::transport::{self, Cloud, Cost, Metric, Problem};
 use sobolev_report::{Curve, curves};
 
 use crate::cells::{Cells, Stop};
-use crate::findings::Findings;
-use crate::findings::moments;
+use crate::findings::{Findings, moments};
 use crate::{Error, Settings};
 
 const POWER: f64 = 1.5;

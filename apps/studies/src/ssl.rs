@@ -6,8 +6,7 @@ use sobolev_run::Silent;
 use sobolev_ssl::{Constraint, Preset};
 
 use crate::cells::Cells;
-use crate::findings::Findings;
-use crate::findings::moments;
+use crate::findings::{Findings, moments};
 use crate::{Error, Settings};
 
 /// The table's columns, for CIFAR-10.

@@ -180,7 +180,7 @@ impl fmt::Display for Error {
             ),
             Self::NotFinite => write!(
                 output,
-                "the costs over epsilon overflow: rescale the points, lower p or raise epsilon"
+                "the costs overflow: rescale the points, lower p, or raise epsilon if it is set"
             ),
         }
     }

@@ -190,3 +190,51 @@ fn a_gzipped_table_is_read() {
             .starts_with("wasserstein 4.0 ")
     );
 }
+
+#[test]
+fn a_slash_after_an_inputs_name_does_not_get_it_replaced() {
+    let place = Place::new();
+    place.write("a.csv", "x\n1\n4\n2\n");
+    for name in ["a.csv/", "a.csv/.", "new/"] {
+        place.fail(
+            &format!("transport a.csv a.csv --out {name}"),
+            &["cannot end as a folder's does"],
+        );
+    }
+    assert!(place.text("a.csv") == "x\n1\n4\n2\n" && !place.path("new").exists());
+}
+
+#[test]
+fn a_stored_run_with_checksums_is_sampled_and_resumed() {
+    let (place, fixture) = (
+        Place::new(),
+        concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/../../fixtures/run-format-1-checksums"
+        ),
+    );
+    for name in [
+        "config.toml",
+        "checkpoint.safetensors",
+        "metrics.jsonl",
+        "first-samples.txt",
+    ] {
+        place.write(
+            &format!("run/{name}"),
+            std::fs::read(format!("{fixture}/{name}")).unwrap(),
+        );
+    }
+    assert_eq!(
+        place.succeed("sample run -n 3"),
+        place.text("run/first-samples.txt")
+    );
+    let config = place.text("run/config.toml");
+    place.write("run/config.toml", config.clone() + "clip = 0.1\n");
+    place.fail(
+        "train-text --resume --out run --steps 12",
+        &["trained without clip"],
+    );
+    place.write("run/config.toml", config);
+    place.succeed("train-text --resume --out run --steps 12");
+    assert_eq!(place.text("run/metrics.jsonl").lines().count(), 12);
+}

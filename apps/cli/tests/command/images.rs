@@ -229,6 +229,12 @@ fn faults_in_folders_are_named() {
     place.refuse("--data data", &["photo.jpg", "too short for 12800 × 12800"]);
     place.write("data/b/photo.jpg", whole);
 
+    for class in ["a", "b"] {
+        place.picture(&format!("data/eval/{class}/0.png"), stripes(0, 0, [5, 5]));
+    }
+    place.refuse("--data data", &["`eval` holds folders of other classes"]);
+    fs::remove_dir_all(place.path("data/eval")).unwrap();
+
     fs::create_dir(place.path("data/c")).unwrap();
     place.refuse("--data data", &["`c` has no labelled image"]);
     place.picture("data/test/c/0.png", stripes(0, 0, [5, 5]));

@@ -57,6 +57,29 @@ impl Dealer {
         self.dealt = end;
         places.into_iter().map(f32::from_bits).collect()
     }
+
+    /// As [`deal`](Self::deal) for all rows, with their weights summed in their `places` of `count`.
+    pub fn deal_merged(mut self, places: &[usize], count: usize) -> Vec<f32> {
+        if count == places.len() {
+            return self.deal(count);
+        }
+        let (width, sizes) = (self.wanted.len(), self.labellings.sizes);
+        let (mut firsts, mut totals) = (vec![0_u32; count * width], vec![0; count]);
+        for places in places.chunks(1_024) {
+            for (labels, place) in self.deal(places.len()).chunks(width).zip(places) {
+                totals[*place] += 1;
+                firsts[place * width..]
+                    .iter_mut()
+                    .zip(labels)
+                    .for_each(|(first, label)| *first += u32::from(*label > 0.0));
+            }
+        }
+        let weight = |(at, first): (usize, u32)| {
+            (f64::from(first) / sizes[0] as f64
+                - f64::from(totals[at / width] - first) / sizes[1] as f64) as f32
+        };
+        firsts.into_iter().enumerate().map(weight).collect()
+    }
 }
 
 /// The p-value of relabelling 0, from one or more statistics of every relabelling.

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use faer::{Mat, MatRef, Par};
+use foldhash::HashMap;
 use rayon::prelude::*;
 use sobolev_cpu::transport::{self, Cloud, Cost, Problem, Settings};
 
@@ -142,28 +143,40 @@ pub(super) fn on_kernel(
 ) -> Result<Vec<f64>, Error> {
     let rows = labellings.sizes[0] + labellings.sizes[1];
     let axes = points.len() / rows;
-    let cloud = |rows: &std::ops::Range<usize>| {
-        Cloud::new(&points[rows.start * axes..rows.end * axes], axes)
-    };
-    let truth = Problem::new(
-        cloud(&(0..labellings.sizes[0])),
-        cloud(&(labellings.sizes[0]..rows)),
-        cost,
-    )?;
+    let (x, y) = points.split_at(labellings.sizes[0] * axes);
+    let truth = Problem::new(Cloud::new(x, axes), Cloud::new(y, axes), cost)?.in_f64();
     let mut values = vec![
         truth
-            .in_f64()
-            .observed_distance(metric, Settings::default(), &mut |_| {})?
+            .observed_distance(metric, Settings::default(), &mut |_| progress(0.0))?
             .value,
     ];
 
+    // Equal rows count as one, so that labellings that only exchange them tie exactly.
+    let (mut places, mut distinct) = (HashMap::default(), Vec::new());
+    let place = |point: &[f64]| {
+        *places
+            .entry(Vec::from_iter(point.iter().map(|x| x.to_bits())))
+            .or_insert_with(|| {
+                distinct.extend_from_slice(point);
+                distinct.len() / axes - 1
+            })
+    };
+    let (places, rows) = (
+        Vec::from_iter(points.chunks(axes).map(place)),
+        distinct.len() / axes,
+    );
+    let cloud = |rows: &std::ops::Range<usize>| {
+        Cloud::new(&distinct[rows.start * axes..rows.end * axes], axes)
+    };
     let (parts, done) = (
         Vec::from_iter(blocks(rows, KERNEL_ROWS)),
         AtomicUsize::new(0),
     );
     let total = labellings.count.div_ceil(KERNEL_LABELLINGS) * parts.len() * (parts.len() + 1) / 2;
     for group in blocks(labellings.count, KERNEL_LABELLINGS) {
-        let labels = labellings.dealer(group.start + 1..group.end + 1).deal(rows);
+        let labels = labellings
+            .dealer(group.start + 1..group.end + 1)
+            .deal_merged(&places, rows);
         let labels = MatRef::from_column_major_slice(&labels, group.len(), rows);
         // K is symmetric, so the blocks below its diagonal count twice and those above are left out.
         let form = |(index, own): (usize, &std::ops::Range<usize>)| {
@@ -253,6 +266,23 @@ mod tests {
     use sobolev_core::random::Key;
 
     use super::*;
+
+    #[test]
+    fn labellings_that_only_exchange_equal_rows_tie() {
+        let points = Vec::from_iter((0..4_000).map(|row| f64::from(row == 7)));
+        let labellings = Labellings {
+            key: Key::new(2),
+            count: 99,
+            sizes: [2_000; 2],
+        };
+        let values = on_kernel(
+            &points,
+            (transport::Metric::Mmd { sigma: 1.0 }, Cost::SQUARED),
+            labellings,
+            &|_| {},
+        );
+        assert_eq!(super::super::permute::p_value(&[values.unwrap()]), 1.0);
+    }
 
     #[test]
     fn shared_kernels_give_each_labellings_own_distance() {

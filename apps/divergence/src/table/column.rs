@@ -93,7 +93,7 @@ impl Column {
 
     /// Text becomes numbers if most of its cells are. `mark` is the file's, if its cells prove one.
     /// A number that could as well have the other mark is a fault.
-    pub(super) fn interpreted(self, mark: Option<Mark>, commas_are_likely: bool) -> Self {
+    pub(super) fn interpreted(self, mark: Option<Mark>, separator: u8, width: usize) -> Self {
         let levels = self.levels.as_deref().unwrap_or_default();
         let mut counts = vec![0; levels.len()];
         self.values
@@ -112,16 +112,18 @@ impl Column {
         }
         let unit = levels.iter().find_map(|cell| split_unit(cell).0);
         let unit = unit.filter(|_| 2 * cells_that(&|cell| split_unit(cell).0 == unit) > filled);
+        // Points may group thousands if the column proves no mark, and two more signs speak for it.
         let may_group_by_points = mark != Some(Mark::Comma)
             && !levels.iter().any(|cell| Mark::shown_by(cell).is_some())
             && {
-                let mixed = cells_that(&|cell| cell.contains('.')) >= GROUPED_CELLS
-                    && levels.iter().any(|cell| cell.parse::<i16>().is_ok());
-                [mark.is_none(), commas_are_likely, mixed]
-                    .into_iter()
-                    .filter(|sign| *sign)
-                    .count()
-                    >= 2
+                let small = levels.iter().filter(|cell| {
+                    cell.parse::<u16>()
+                        .is_ok_and(|whole| (1..1_000).contains(&whole))
+                });
+                let is_mixed = (separator != b',' || width == 1)
+                    && small.count() > 1
+                    && cells_that(&|cell| cell.contains('.')) >= GROUPED_CELLS;
+                u8::from(mark.is_none()) + u8::from(separator == b';') + u8::from(is_mixed) >= 2
             };
 
         let read = |cell: &String| {
@@ -164,6 +166,13 @@ impl Column {
             .clone()
             .enumerate()
             .find_map(|(row, number)| Some((row, number.clone().err()?)));
+        // Price bands such as `$5`, `$10` and `Free` are categories.
+        if fault.is_some()
+            && unit.is_some_and(|unit| unit != '%')
+            && levels.len() <= IDENTIFIER_LEVELS
+        {
+            return self.renamed(spelled);
+        }
         Self {
             name: self.name.clone(),
             values: cells

@@ -3,7 +3,7 @@
 use csv::StringRecord;
 use rayon::prelude::*;
 
-use super::cells::{Mark, is_missing};
+use super::cells::Mark;
 use super::layout::Layout;
 use super::records::{Fault, Row, Rows, decode, line_ends, trimmed};
 use super::{Column, Table, totals};
@@ -74,7 +74,7 @@ fn table(
     let interpret = |(place, column): (usize, Column)| match column.levels {
         None => column,
         Some(_) if codes.contains(&place) => column.into_codes(),
-        Some(_) => column.interpreted(mark, layout.separator == b';'),
+        Some(_) => column.interpreted(mark, layout.separator, layout.names.len()),
     };
     let lines = pieces
         .iter()
@@ -101,18 +101,13 @@ fn notes(table: &Table, layout: &Layout, pieces: &[Piece]) -> Vec<String> {
             .iter()
             .find_map(|piece| Some(piece.lines_before + line(piece)?))
     };
-    let skipped = [
-        (
-            "rows without any value",
-            first(|piece| piece.gap).filter(|line| Some(*line) < last),
-        ),
-        ("comments", first(|piece| piece.comment)),
-    ];
-    let skipped = skipped.into_iter().filter_map(|(what, line)| {
-        Some(format!(
-            "{name} has {what}, such as line {}. They are skipped.",
-            line?
-        ))
+    let gap = first(|piece| piece.gap).filter(|line| Some(*line) < last);
+    let gap = gap.map(|line| {
+        format!("{name} has rows without any value, such as line {line}. They are skipped.")
+    });
+    let comments = first(|piece| piece.comments.first().copied()).map(|line| {
+        let count: usize = pieces.iter().map(|piece| piece.comments.len()).sum();
+        format!("{name} has comments among its rows ({count}, from line {line}). They are skipped.")
     });
     let split = layout.may_be_one_column.then(|| {
         format!(
@@ -120,7 +115,7 @@ fn notes(table: &Table, layout: &Layout, pieces: &[Piece]) -> Vec<String> {
             layout.names.len()
         )
     });
-    skipped.chain(split).collect()
+    [gap, comments, split].into_iter().flatten().collect()
 }
 
 /// One piece's share of a column.
@@ -193,9 +188,9 @@ struct Piece {
     lines: Vec<u64>,
     lines_before: u64,
     line_ends: u64,
-    /// The first row without a value, and the first comment.
+    /// The first row without a value.
     gap: Option<u64>,
-    comment: Option<u64>,
+    comments: Vec<u64>,
     unclosed: Option<u64>,
     fault: Option<Fault>,
 }
@@ -217,14 +212,14 @@ impl Piece {
         while let Some(row) = rows.next_row() {
             let fits = row.cells.len() == width
                 || row.cells.len() > width && row.cells().skip(width).all(str::is_empty);
-            if row.is_comment
-                || !fits
-                    && row
-                        .cells()
-                        .next()
-                        .is_some_and(|cell| cell.starts_with('#') && !is_missing(cell))
-            {
-                piece.comment = piece.comment.or(Some(row.line));
+            // A quote in a comment would take the rows after it along.
+            if layout.is_comment(row, fits) && !row.cells.as_slice().contains('\n') {
+                piece.comments.push(row.line);
+            } else if row.is_comment && layout.is_comment(row, fits) {
+                piece.fault.get_or_insert(Fault(
+                    row.line,
+                    "a quote in this comment is not closed in its line".to_owned(),
+                ));
             } else if row.is_empty(width) {
                 piece.gap = piece.gap.or((row.cells.len() > 1).then_some(row.line));
             } else if fits {

@@ -22,6 +22,7 @@ pub(super) struct Layout {
     pub start: (usize, u64),
     /// The first rows of data, if there are any.
     pub probe: Vec<Row>,
+    starts_with_numbers: bool,
     /// Whether the rows could also be one column with decimal commas.
     pub may_be_one_column: bool,
 }
@@ -36,16 +37,30 @@ impl Layout {
                 format!("there are {width} columns, and the limit is {MAX_COLUMNS}"),
             ));
         }
-        let (mut rows, unclosed) = probe(text, separator, width);
-        if let Some(row) = rows
-            .iter()
-            .find(|row| row.cells.iter().any(opens_a_late_quote))
-        {
+        let (all, unclosed) = probe(text, separator, width);
+        let mut rows: Vec<_> = all.iter().filter(|row| !row.is_comment).cloned().collect();
+        let comment = all
+            .first()
+            .filter(|row| row.is_comment && row.cells.len() == width && heads(row, &rows, header));
+        rows.splice(..0, comment.cloned());
+        let opens_a_late_quote = |row: &&Row| {
+            let line = text[row.start..].lines().next().unwrap_or_default();
+            let opens = |cell: &&str| cell.starts_with(" \"") && cell.matches('"').count() == 1;
+            row.cells
+                .iter()
+                .filter(opens)
+                .any(|cell| line.contains(&format!("{}{cell}", char::from(separator))))
+        };
+        if let Some(row) = rows.iter().find(opens_a_late_quote) {
             let cause =
                 "a space before a quote makes the separators within the quote count: remove it";
             return Err(Fault(row.line, cause.to_owned()));
         }
-        let titles = count_titles(&rows, separator, width);
+        let titles = count_titles(&rows, separator, width).max(if header.is_none() && width == 1 {
+            titles_of_one_column(&rows)
+        } else {
+            0
+        });
         let last_title = rows.drain(..titles).next_back();
         let has_header = match (header, rows.first()) {
             (Some(given), _) => given,
@@ -55,9 +70,10 @@ impl Layout {
             (None, None) => false,
         };
         let mut names: Vec<String> = (1..=width).map(|number| number.to_string()).collect();
-        let mut is_plain_header = false;
+        let (mut is_plain_header, mut first_line) = (false, rows.first().map(|row| row.line));
         if has_header && !rows.is_empty() {
             let header = rows.remove(0);
+            first_line = Some(header.line + 1);
             is_plain_header = !header.cells.iter().any(|name| name.starts_with(' '));
             names = header.cells().map(str::to_owned).collect();
             names[0] = names[0].strip_prefix("# ").unwrap_or(&names[0]).to_owned();
@@ -76,51 +92,68 @@ impl Layout {
             let cause = "this may head one column with decimal commas or grouped digits, or several columns: save plain numbers, or say --header no";
             return Err(Fault(title.line, cause.to_owned()));
         }
+        let starts_with_number = |row: &&Row| row.cells().next().is_some_and(is_amount);
         Ok(Self {
             separator,
             has_header,
             names,
-            start: rows
-                .first()
+            start: all
+                .iter()
+                .find(|row| first_line.is_some_and(|line| row.line >= line))
                 .or(unclosed.as_ref())
                 .map_or((text.len(), 1), |row| (row.start, row.line)),
+            starts_with_numbers: 2 * rows.iter().filter(starts_with_number).count() > rows.len(),
             probe: rows,
             may_be_one_column,
         })
     }
+
+    /// Whether a row below the header is a comment. Text can start with a # too, and a spreadsheet
+    /// writes #### for a number that does not fit its cell.
+    pub fn is_comment(&self, row: &Row, fits: bool) -> bool {
+        let first = row.cells().next().unwrap_or_default();
+        if !fits {
+            return row.is_comment || first.starts_with('#') && !is_missing(first);
+        }
+        row.is_comment
+            && (self.separator == b' '
+                || self.starts_with_numbers && !first.trim_start_matches('#').is_empty())
+    }
 }
 
-/// The first rows that are neither empty nor comments. NumPy's header is a comment of `width` cells
-/// just before them. A row with a quote that is never closed comes apart.
+/// The first rows that are not empty, from the last of any comments at the top. A row with a quote
+/// that is never closed comes apart.
 fn probe(text: &str, separator: u8, width: usize) -> (Vec<Row>, Option<Row>) {
-    let (mut reader, mut rows, mut comment) = (Rows::new(text, separator), Vec::<Row>::new(), None);
+    let (mut reader, mut rows) = (Rows::new(text, separator), Vec::<Row>::new());
     while let Some(row) = reader.next_row() {
         let bytes = rows.first().map_or(0, |first| row.start - first.start);
         if rows.len() >= PROBE_ROWS || rows.len() >= 30 && bytes > PROBE_BYTES {
             break;
-        } else if row.is_comment && rows.is_empty() {
-            comment = Some(row.clone());
-        } else if !row.is_comment && !row.is_empty(width) {
+        } else if row.is_comment && rows.iter().all(|row| row.is_comment) {
+            rows = vec![row.clone()];
+        } else if !row.is_empty(width) {
             rows.push(row.clone());
         }
     }
-    let heads = |comment: &Row| {
-        comment.cells.len() == width
-            && !comment
-                .cells()
-                .any(|cell| is_amount(cell.trim_start_matches("# ")))
-            && rows.first().is_some_and(|row| row.cells().any(is_amount))
+    (rows, reader.unclosed)
+}
+
+/// Whether a `comment` that fits the `rows` below it is their header, as NumPy's is.
+fn heads(comment: &Row, rows: &[Row], header: Option<bool>) -> bool {
+    let has_numbers = |row: &Row| {
+        row.cells()
+            .any(|cell| is_amount(cell.trim_start_matches("# ")))
     };
-    (
-        comment.filter(heads).into_iter().chain(rows).collect(),
-        reader.unclosed,
-    )
+    let have_their_own =
+        rows.first().is_some_and(|row| !has_numbers(row)) && rows.iter().any(has_numbers);
+    !have_their_own && header.unwrap_or(!has_numbers(comment))
 }
 
 /// The separator that gives the most numbers, and the number of columns that most rows then have.
 fn separator_and_width(text: &str) -> (u8, usize) {
     let splits = |separator: u8| {
-        let (rows, _) = probe(text, separator, 0);
+        let (mut rows, _) = probe(text, separator, 0);
+        rows.retain(|row| !row.is_comment);
         let agreeing = |width: &usize| rows.iter().filter(|row| row.cells.len() == *width).count();
         let width = rows
             .iter()
@@ -144,23 +177,33 @@ fn separator_and_width(text: &str) -> (u8, usize) {
     best.map_or((b',', 1), |(_, layout)| layout)
 }
 
-fn opens_a_late_quote(cell: &str) -> bool {
-    cell.starts_with(" \"") && cell.matches('"').count() == 1
+fn is_word(row: &Row) -> bool {
+    row.cells()
+        .all(|cell| !is_amount(cell) && !is_missing(cell))
+}
+
+/// Above one column of numbers everything fits. A title there has several words, or an empty line
+/// after it, and a header follows.
+fn titles_of_one_column(rows: &[Row]) -> usize {
+    let words = rows.iter().take_while(|row| is_word(row)).count();
+    let is_title = |pair: &[Row]| pair[0].cells[0].contains(' ') || pair[1].line > pair[0].line + 1;
+    let heads_numbers = 4 * words < rows.len() && !rows[words..].iter().any(is_word);
+    if heads_numbers && rows[..words].windows(2).all(is_title) {
+        words.saturating_sub(1)
+    } else {
+        0
+    }
 }
 
 /// A title has no numbers, and does not fit the table.
 fn count_titles(rows: &[Row], separator: u8, width: usize) -> usize {
     // R writes one column's name above its row names and values.
     let row_names = separator != b',' && rows.get(1).is_some_and(|row| &row.cells[0] == "1");
-    let is_word = |row: &&Row| {
-        row.cells()
-            .all(|cell| !is_amount(cell) && !is_missing(cell))
-    };
     // A year, say, is a title only above a header.
     let is_headed = rows
         .iter()
         .find(|row| row.filled() > 1)
-        .is_some_and(|row| is_word(&row));
+        .is_some_and(is_word);
     let is_title = |row: &&Row| {
         let lone = row.cells.len() > 1
             && row.filled() == 1
@@ -170,16 +213,7 @@ fn count_titles(rows: &[Row], separator: u8, width: usize) -> usize {
         (lone || !fits || row.cells[0].starts_with("sep="))
             && (is_headed || row.cells().next().is_none_or(|cell| !is_number(cell)))
     };
-    let words = rows.iter().take_while(is_word).count();
-    // Above one column of numbers everything fits, and only the last word is the header.
-    let heads_numbers =
-        width == 1 && 4 * words < rows.len() && !rows[words..].iter().any(|row| is_word(&row));
-    let misfits = rows.iter().take_while(is_title).count();
-    misfits.max(if heads_numbers {
-        words.saturating_sub(1)
-    } else {
-        0
-    })
+    rows.iter().take_while(is_title).count()
 }
 
 fn looks_like_header(rows: &[Row]) -> Result<bool, &'static str> {

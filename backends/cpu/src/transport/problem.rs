@@ -208,9 +208,8 @@ impl Problem {
         metric: Metric,
         settings: Settings,
     ) -> Result<(Distance, Gradients), Error> {
-        let (distance, gradients, _) =
-            self.evaluate(metric, settings, Some(wanted), &mut |_| {})?;
-        Ok((distance, self.for_the_user(gradients, settings)))
+        let (distance, gradients, _) = self.solve_for(wanted, metric, settings)?;
+        Ok((distance, gradients))
     }
 
     /// The value and the gradients of `metric`, and for transport the potentials across the clouds.
@@ -219,8 +218,18 @@ impl Problem {
         metric: Metric,
         settings: Settings,
     ) -> Result<(Distance, Gradients, Option<Potentials>), Error> {
+        self.solve_for([true; 2], metric, settings)
+    }
+
+    /// As [`solve`](Self::solve), with empty gradients for the points of a cloud that is not `wanted`.
+    pub fn solve_for(
+        &self,
+        wanted: [bool; 2],
+        metric: Metric,
+        settings: Settings,
+    ) -> Result<(Distance, Gradients, Option<Potentials>), Error> {
         let (distance, gradients, potentials) =
-            self.evaluate(metric, settings, Some([true; 2]), &mut |_| {})?;
+            self.evaluate(metric, settings, Some(wanted), &mut |_| {})?;
         Ok((distance, self.for_the_user(gradients, settings), potentials))
     }
 
