@@ -1,5 +1,6 @@
 //! Which of a table's columns are used.
 
+use foldhash::HashSet;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::table::Column;
@@ -19,9 +20,20 @@ pub fn left_out_note((name, reason): &(String, &str)) -> String {
 pub(crate) struct Choice {
     pub left_out: Vec<(String, &'static str)>,
     pub notes: Vec<String>,
+    /// The keys of columns with ISO dates in some table. A spreadsheet may have respelled the other's.
+    dates: HashSet<String>,
 }
 
 impl Choice {
+    /// For `tables` whose columns pair up by name.
+    pub fn among(tables: &[Table]) -> Self {
+        let columns = tables.iter().flat_map(|table| &table.columns);
+        Self {
+            dates: columns.filter(|column| is_date(column)).map(key).collect(),
+            ..Self::default()
+        }
+    }
+
     /// Keeps `only` these columns, or else all but the `weight`, indices, dates and `unwanted` text.
     pub fn apply(
         &mut self,
@@ -30,7 +42,11 @@ impl Choice {
         weight: Option<usize>,
         unwanted: Option<&dyn Fn(&Column) -> bool>,
     ) -> Result<(), Error> {
-        let Self { left_out, notes } = self;
+        let Self {
+            left_out,
+            notes,
+            dates,
+        } = self;
         let mut chosen: Vec<_> = only
             .iter()
             .map(|name| find(table, name))
@@ -46,7 +62,7 @@ impl Choice {
                 None
             } else if is_index(table, index) {
                 Some("an index")
-            } else if is_date(column) {
+            } else if is_date(column) || dates.contains(&key(column)) {
                 Some("a date")
             } else {
                 text.then_some("text")

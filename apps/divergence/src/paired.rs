@@ -39,7 +39,6 @@ impl Paired {
     }
 
     fn new(mut tables: [Table; 2], columns: &Columns, with_text: bool) -> Result<Self, Error> {
-        let (mut choice, mut weights) = (Choice::default(), Vec::new());
         let numeric: HashSet<_> = tables
             .iter()
             .flat_map(|table| &table.columns)
@@ -47,6 +46,12 @@ impl Paired {
             .map(key)
             .collect();
         let by_name = tables.iter().all(|table| table.has_header);
+        let mut choice = if by_name {
+            Choice::among(&tables)
+        } else {
+            Choice::default()
+        };
+        let mut weights = Vec::new();
         for name in columns.only.iter().chain(&columns.weights) {
             unless_ambiguous(&tables, name)?;
         }
@@ -82,6 +87,7 @@ impl Paired {
         let Choice {
             left_out,
             mut notes,
+            ..
         } = choice;
         // Columns that were chosen by number may have other names, and then pair up by position.
         let [a, b] = tables

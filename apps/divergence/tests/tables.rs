@@ -465,3 +465,29 @@ fn rows_that_only_resemble_comments_totals_or_titles_are_data() {
         assert_eq!(found.map_err(|error| error.to_string()), Ok(rows), "{text}");
     }
 }
+
+#[test]
+fn a_row_that_may_be_a_comment_is_named() {
+    let text = b"name,x\na,1.5\n# b,2.5\nc,3.5\n";
+    let notes = pair(text, text).unwrap().notes;
+    assert!(
+        notes[0].contains("such as line 3. They are read as data"),
+        "{notes:?}"
+    );
+}
+
+#[test]
+fn dates_are_left_out_where_one_file_has_them_respelled() {
+    for day in ["1 May 2026", "01.05.2026", "46143"] {
+        let respelled = format!("x,Day\n1.5,{day}\n2.5,{day}\n");
+        let tables = [
+            respelled.as_str(),
+            "day,x\n2026-05-01,3.5\n2026-05-02,4.5\n",
+        ]
+        .map(|text| Table::parse("t".into(), text.as_bytes(), None).unwrap());
+        assert_eq!(
+            Paired::mixed(tables, &Columns::default()).unwrap().names(),
+            ["x"]
+        );
+    }
+}

@@ -109,13 +109,19 @@ fn notes(table: &Table, layout: &Layout, pieces: &[Piece]) -> Vec<String> {
         let count: usize = pieces.iter().map(|piece| piece.comments.len()).sum();
         format!("{name} has comments among its rows ({count}, from line {line}). They are skipped.")
     });
+    let like_comment = first(|piece| piece.like_comment).map(|line| {
+        format!("{name} has rows that start with # and fit the table, such as line {line}. They are read as data.")
+    });
     let split = layout.may_be_one_column.then(|| {
         format!(
             "{name} is read as {} columns, not as one of numbers with commas in them.",
             layout.names.len()
         )
     });
-    [gap, comments, split].into_iter().flatten().collect()
+    [gap, comments, like_comment, split]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 /// One piece's share of a column.
@@ -191,6 +197,8 @@ struct Piece {
     /// The first row without a value.
     gap: Option<u64>,
     comments: Vec<u64>,
+    /// The first row of data that starts as a comment does.
+    like_comment: Option<u64>,
     unclosed: Option<u64>,
     fault: Option<Fault>,
 }
@@ -224,6 +232,7 @@ impl Piece {
                 piece.gap = piece.gap.or((row.cells.len() > 1).then_some(row.line));
             } else if fits {
                 piece.lines.push(row.line);
+                piece.like_comment = piece.like_comment.or(row.is_comment.then_some(row.line));
                 piece
                     .parts
                     .iter_mut()
