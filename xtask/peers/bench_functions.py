@@ -1,19 +1,16 @@
 """Times the Python package's functions on tiny, usual and ten-times inputs, beside a peer."""
 
-import multiprocessing
-import os
 import sys
 import time
 from collections.abc import Callable
 from typing import Any
-from unittest.mock import patch
 
 import made_up
 import numpy as np
 import ot
 import sobolev
 import statistic_peers
-from bench_commands import best, milliseconds
+from bench_commands import best, milliseconds, process
 from scipy import stats
 
 Calls = tuple[Callable[[], object], Callable[[], object]]
@@ -100,23 +97,22 @@ def seconds(case: Callable[[int], Calls], size: int, side: int) -> float:
     return found
 
 
-def process(**variables: str) -> Any:
-    with patch.dict(os.environ, variables):
-        return multiprocessing.get_context("spawn").Pool(1)
-
-
 def main() -> None:
     wanted = sys.argv[1] if len(sys.argv) > 1 else ""
     print("| Function | sobolev, ms | Peer, ms | Ratio | One thread | AVX2 |")
     print("|---|--:|--:|--:|--:|--:|")
-    usual, alone, narrow = process(), process(RAYON_NUM_THREADS="1"), process(SOBOLEV_SIMD="avx2")
-    for title, case, sizes in CASES:
-        for size in (size for size in sizes if wanted in title.format(f"{size:,}")):
-            turns = [(usual, 0), (usual, 1), (alone, 0), (narrow, 0)]
-            times = [pool.apply(seconds, (case, size, side)) for pool, side in turns]
-            cells = [milliseconds(found) for found in times]
-            cells.insert(2, f"{times[1] / times[0]:.1f}×")
-            print(f"| {title.format(f'{size:,}')} | {' | '.join(cells)} |", flush=True)
+    with (
+        process() as usual,
+        process(RAYON_NUM_THREADS="1") as alone,
+        process(SOBOLEV_SIMD="avx2") as narrow,
+    ):
+        for title, case, sizes in CASES:
+            for size in (size for size in sizes if wanted in title.format(f"{size:,}")):
+                turns = [(usual, 0), (usual, 1), (alone, 0), (narrow, 0)]
+                times = [pool.apply(seconds, (case, size, side)) for pool, side in turns]
+                cells = [milliseconds(found) for found in times]
+                cells.insert(2, f"{times[1] / times[0]:.1f}×")
+                print(f"| {title.format(f'{size:,}')} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
