@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use sobolev_run::{Error, files};
 
 /// A table under such a name would not open, or would replace something else.
-const NO_TABLES: &str = "bmp gif gz heic html jpeg jpg json jsonl npy npz parquet pdf pkl png safetensors tif tiff toml webp xls xlsx zip";
+const NO_TABLES: &str = "arrow bmp feather gif gz h5 heic html jpeg jpg json jsonl npy npz ods parquet pdf pkl png safetensors tif tiff toml webp xls xlsx zip";
 
 /// A file that is replaced whole or not at all, by its name and where that leads. Or else stdout.
 pub struct Output(Option<[PathBuf; 2]>);

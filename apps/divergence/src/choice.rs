@@ -188,7 +188,7 @@ fn is_date(column: &Column) -> bool {
 
 /// The same for dates such as 31.12.2026, 12/31/26 and 2026/12/31, unless they are declared as codes.
 pub(crate) fn is_local_date(column: &Column) -> bool {
-    let date = |text: &String| {
+    let is_date = |text: &String, count: usize| {
         let parts: Option<Vec<u16>> = text.split(' ').next().and_then(|day| {
             day.split(['.', '/', '-'])
                 .map(|part| part.parse().ok())
@@ -197,16 +197,13 @@ pub(crate) fn is_local_date(column: &Column) -> bool {
         let is_day = |a: u16, b: u16| (1..=12).contains(&a.min(b)) && a.max(b) <= 31;
         match parts.as_deref() {
             Some(&[1900..2100, a, b] | &[a, b, 1900..2100]) => is_day(a, b),
-            Some(&[a, b, ..100]) => is_day(a, b) && text.contains('/'),
+            // A few without their centuries may as well be ratios.
+            Some(&[a, b, ..100]) => is_day(a, b) && text.contains('/') && count > 7,
             _ => false,
         }
     };
-    !column.declared
-        && column.levels.as_ref().is_some_and(|levels| {
-            // A few of them without their zeros may as well be versions or ratios.
-            let is_full = |text: &String| text.len() >= "31.12.2026".len();
-            levels.iter().all(date) && (levels.len() > 7 || levels.iter().all(is_full))
-        })
+    let levels = column.levels.as_ref().filter(|_| !column.declared);
+    levels.is_some_and(|levels| levels.iter().all(|text| is_date(text, levels.len())))
 }
 
 fn counts_up(column: &Column) -> bool {

@@ -197,7 +197,8 @@ fn ipm(
     let reach = pooled.iter().fold(0.0, |reach: f64, x| reach.max(x.abs()));
     if options.sigma.is_some() && reach > 0.0 && sigma > 1e5 * reach {
         return Err(Error::Mismatch(
-            "sigma must be at most 100000 times the points' range".to_owned(),
+            "sigma must be at most 100000 times the largest distance of a coordinate from its mean"
+                .to_owned(),
         ));
     }
     let features = Features::new(

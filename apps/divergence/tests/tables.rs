@@ -144,13 +144,17 @@ fn a_fault_is_named_with_its_place() {
         &[0; 8],
     );
     let nested = npy(&"[".repeat(60), &[]);
-    let cases: [(&[u8], &str) ; 20] = [
+    let cases: [(&[u8], &str); 24] = [
         (b"x,y,z\n1,2,a\n3,4,\"b\n5,6,c\n", "line 3: a quote in this row is never closed"),
         (b"x,y\n11,2\n30,1\n20,2\n19,3\n30,2\n110,10\n", "line 7: this looks like a row of totals"),
         (b"x\n1,250.5\n2,100.25\n", "one column with decimal commas or grouped digits"),
         (b"x\ty\n980\t1\n75\t1\n1.100\t1\n1.200\t1\n1.300\t1\n1.400\t1\n1.500\t1\n1.600\t1\n1.700\t1\n1.800\t1\n1.900\t1\n2.000\t1\n", "`1.100` may have a decimal mark"),
         (b"x,y\nkg,m\n1,2\n3,4\n", "If this row holds units"),
-        (b"x,y\n$1,2\n$3,4\n5 \xe2\x82\xac,6\n", "`$1` is not a number"),
+        (b"x,y\n$1,2\n$3,4\n5 \xe2\x82\xac,6\n", "lacks the $ sign"),
+        (b"x,y\n$5,1\n$10,2\n,3\n$7,4\n", "(line 4), column `x`: the value is missing"),
+        (b"n,x,y\na,1,2\nb,2,3\nc,2,6\nMean,1.7,3.7\n", "line 5: this looks like a row of totals"),
+        (b"n,x,y\na,1,2\nb,2,3\nAll,3,5\n", "line 4: this looks like a row of totals"),
+        (b"n,x,y\na,1,2\nb,3,4\nTotal,4,6\nMax,3,4\n", "line 4: this looks like a row of totals"),
         (&nested, "it holds records"),
         (
             b"x,y\n1,2\n\n3,\n",
@@ -472,6 +476,13 @@ fn a_row_that_may_be_a_comment_is_named() {
     let notes = pair(text, text).unwrap().notes;
     assert!(
         notes[0].contains("such as line 3. They are read as data"),
+        "{notes:?}"
+    );
+    let text = b"# by Sales, in May\ncolour,size\nred,S\nblue,M\n";
+    let tables = [text; 2].map(|text| Table::parse("t".into(), text, None).unwrap());
+    let notes = Paired::mixed(tables, &Columns::default()).unwrap().notes;
+    assert!(
+        notes[0].contains("line 1, which is read as its header"),
         "{notes:?}"
     );
 }

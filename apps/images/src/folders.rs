@@ -75,13 +75,15 @@ fn class_folders(root: &Path, folder: &Path, names: &mut BTreeSet<String>) -> Re
     Ok(())
 }
 
-/// A "class" that holds folders of several other classes is a part of the data under another name.
+/// A "class" that holds folders of several other classes is a part of the data under another name,
+/// unless those do so too, as numbered classes with numbered sessions do.
 fn refuse_unknown_parts(
     root: &Path,
     files: &[PathBuf],
     placed: &[(Role, String)],
     names: &BTreeSet<String>,
 ) -> Result<(), Error> {
+    let names: BTreeSet<_> = names.iter().map(|name| name.to_lowercase()).collect();
     let mut inner = BTreeMap::<_, BTreeSet<_>>::new();
     for (file, (_, class)) in files
         .iter()
@@ -93,12 +95,17 @@ fn refuse_unknown_parts(
             .filter(|folder| *folder != root)
             .and_then(Path::file_name)
             .unwrap_or_default()
-            .to_string_lossy();
-        if folder != **class && names.contains(&*folder) {
+            .to_string_lossy()
+            .to_lowercase();
+        if folder != class.to_lowercase() && names.contains(&folder) {
             inner.entry(class).or_default().insert(folder);
         }
     }
-    match inner.into_iter().find(|(_, inner)| inner.len() > 1) {
+    let holders: BTreeSet<_> = inner.keys().map(|name| name.to_lowercase()).collect();
+    match inner
+        .into_iter()
+        .find(|(_, inner)| inner.len() > 1 && inner.is_disjoint(&holders))
+    {
         Some((name, _)) => Err(Error::file(
             root,
             format!(

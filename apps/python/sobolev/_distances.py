@@ -91,7 +91,7 @@ class Solution:
     @cached_property
     def grad_x(self) -> Array:
         """The value's gradient with respect to x, or after `solve_matrix` to the costs."""
-        return self._grad_x if self._grad_x.size else self._solved.plan()
+        return self._grad_x if self._grad_x.size else self.plan
 
     @cached_property
     def plan(self) -> Array:

@@ -710,3 +710,17 @@ fn outliers_of_unequal_mass_take_few_iterations() {
         }
     }
 }
+
+#[test]
+fn heavy_unbalanced_points_take_few_iterations() {
+    let settings = Settings {
+        tau: Some(1.0),
+        ..Settings::with_epsilon(1.0)
+    };
+    let [x, y] = [&[0.0], &[1.0]].map(|point| Cloud::new(point, 1).with_weights(&[10.0]));
+    let found = Problem::new(x, y, Cost::SQUARED)
+        .unwrap()
+        .distance(Metric::Sinkhorn, settings);
+    let iterations = found.unwrap().convergence.unwrap().iterations;
+    assert!(iterations < 20, "{iterations}");
+}

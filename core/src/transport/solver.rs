@@ -217,13 +217,19 @@ impl<'a, G: Geometry, O: FnMut(Convergence)> Solver<'a, G, O> {
             let before = accepted
                 .as_ref()
                 .map_or(f64::INFINITY, |(last, _)| last.convergence.residual);
-            // A plain step always raises the dual. Mixed ones that may lose much of it go in circles.
+            let failed = residual.is_nan() || !dual.is_finite();
+            if !failed && residual <= goal.tolerance {
+                return Ok(trial);
+            }
+            // A plain step always raises the dual. Mixed ones that may lose much of it go in circles,
+            // but a cloud against itself has no exact dual to judge them by.
             let slack = if residual > before {
                 0.0
+            } else if self.symmetric {
+                f64::INFINITY
             } else {
                 SLACK * before * goal.epsilon * self.mass
             };
-            let failed = residual.is_nan() || !dual.is_finite();
             let current = match accepted.take() {
                 Some(last) if anderson.mixed() && (failed || dual < last.1 - slack) => {
                     // The direction is often right and the length wrong, so first try less of it.
@@ -244,7 +250,6 @@ impl<'a, G: Geometry, O: FnMut(Convergence)> Solver<'a, G, O> {
                     continue;
                 }
                 _ if failed => return Err(Error::NotFinite),
-                _ if residual <= goal.tolerance => return Ok(trial),
                 _ => {
                     (retreats, flat) = (0, (residual - before).abs() < FLAT * residual);
                     let mut proposal = anderson.propose(&x, &image, self.geometry.weights(Side::Y));
@@ -255,8 +260,8 @@ impl<'a, G: Geometry, O: FnMut(Convergence)> Solver<'a, G, O> {
                     (trial, dual)
                 }
             };
-            if residual < 0.9 * least {
-                (least, improved) = (residual, self.iterations);
+            if current.0.convergence.residual < 0.9 * least {
+                (least, improved) = (current.0.convergence.residual, self.iterations);
             }
             let stalled = least < NOISE_MARGIN * noise(self.geometry, goal.epsilon)
                 && self.iterations - improved > STALL_ITERATIONS;

@@ -229,7 +229,7 @@ fn faults_in_folders_are_named() {
     place.refuse("--data data", &["photo.jpg", "too short for 12800 × 12800"]);
     place.write("data/b/photo.jpg", whole);
 
-    for class in ["a", "b"] {
+    for class in ["A", "b"] {
         place.picture(&format!("data/eval/{class}/0.png"), stripes(0, 0, [5, 5]));
     }
     place.refuse("--data data", &["`eval` holds folders of other classes"]);

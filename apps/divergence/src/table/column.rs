@@ -107,11 +107,16 @@ impl Column {
                 .sum()
         };
         let filled = cells_that(&|cell| !is_missing(cell));
-        if 2 * cells_that(&|cell| !is_missing(cell) && !is_amount(cell)) > filled {
+        let words = cells_that(&|cell| !is_missing(cell) && !is_amount(cell));
+        if 2 * words > filled {
             return self.renamed(spelled);
         }
         let unit = levels.iter().find_map(|cell| split_unit(cell).0);
         let unit = unit.filter(|_| 2 * cells_that(&|cell| split_unit(cell).0 == unit) > filled);
+        // Price bands such as `$5`, `$10` and `Free` are categories.
+        if words > 0 && unit.is_some_and(|unit| unit != '%') && levels.len() <= IDENTIFIER_LEVELS {
+            return self.renamed(spelled);
+        }
         // Points may group thousands if the column proves no mark, and two more signs speak for it.
         let may_group_by_points = mark != Some(Mark::Comma)
             && !levels.iter().any(|cell| Mark::shown_by(cell).is_some())
@@ -166,13 +171,6 @@ impl Column {
             .clone()
             .enumerate()
             .find_map(|(row, number)| Some((row, number.clone().err()?)));
-        // Price bands such as `$5`, `$10` and `Free` are categories.
-        if fault.is_some()
-            && unit.is_some_and(|unit| unit != '%')
-            && levels.len() <= IDENTIFIER_LEVELS
-        {
-            return self.renamed(spelled);
-        }
         Self {
             name: self.name.clone(),
             values: cells

@@ -112,13 +112,16 @@ fn notes(table: &Table, layout: &Layout, pieces: &[Piece]) -> Vec<String> {
     let like_comment = first(|piece| piece.like_comment).map(|line| {
         format!("{name} has rows that start with # and fit the table, such as line {line}. They are read as data.")
     });
+    let header = layout.doubtful_header.map(|line| {
+        format!("{name} has a # in line {line}, which is read as its header. If it is a comment, remove it.")
+    });
     let split = layout.may_be_one_column.then(|| {
         format!(
             "{name} is read as {} columns, not as one of numbers with commas in them.",
             layout.names.len()
         )
     });
-    [gap, comments, like_comment, split]
+    [gap, comments, like_comment, header, split]
         .into_iter()
         .flatten()
         .collect()

@@ -23,6 +23,8 @@ pub(super) struct Layout {
     /// The first rows of data, if there are any.
     pub probe: Vec<Row>,
     starts_with_numbers: bool,
+    /// The line of a comment that was taken for the header, where the rows do not bear that out.
+    pub doubtful_header: Option<u64>,
     /// Whether the rows could also be one column with decimal commas.
     pub may_be_one_column: bool,
 }
@@ -42,6 +44,8 @@ impl Layout {
         let comment = all
             .first()
             .filter(|row| row.is_comment && row.cells.len() == width && heads(row, &rows, header));
+        let is_plain = header.is_none() && rows.iter().any(|row| row.cells().any(is_amount));
+        let doubtful_header = comment.filter(|_| !is_plain).map(|row| row.line);
         rows.splice(..0, comment.cloned());
         let opens_a_late_quote = |row: &&Row| {
             let line = text[row.start..].lines().next().unwrap_or_default();
@@ -103,6 +107,7 @@ impl Layout {
                 .or(unclosed.as_ref())
                 .map_or((text.len(), 1), |row| (row.start, row.line)),
             starts_with_numbers: 2 * rows.iter().filter(starts_with_number).count() > rows.len(),
+            doubtful_header,
             probe: rows,
             may_be_one_column,
         })

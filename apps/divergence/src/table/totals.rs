@@ -3,34 +3,37 @@
 use super::Column;
 
 const SUM_LABELS: [&str; 4] = ["total", "totals", "sum", "grand total"];
-const MEAN_LABELS: [&str; 3] = ["average", "mean", "all"];
-/// Totals are looked for in this many last rows. By their values, they need this many above them.
+/// These may as well be categories.
+const OTHER_LABELS: [&str; 3] = ["average", "mean", "all"];
+/// Totals are looked for in this many last rows. Without a label, they need this many above them.
 const LAST_ROWS: usize = 3;
 const LEAST_ROWS: usize = 5;
-/// A total may be of numbers that were rounded afterwards, and a mean is usually rounded itself.
-const SUM_ROUNDING: f64 = 1e-3;
-const MEAN_ROUNDING: f64 = 1e-2;
+/// A total may be of numbers that were rounded afterwards.
+const ROUNDING: f64 = 1e-3;
 /// Smaller counts add up to the next one by chance.
 const LEAST_COUNT: f64 = 100.0;
 
 /// The index of such a row.
 pub(super) fn find(columns: &[Column]) -> Option<usize> {
     let last = columns.first()?.values.len().checked_sub(1)?;
-    let is_labelled =
-        |labels: &[&str]| columns.iter().take(2).any(|column| ends_in(column, labels));
-    let is_mean = || {
-        in_half(columns, last, |above, value| {
-            last >= LEAST_ROWS && is_near(sum(above) / last as f64, value, MEAN_ROUNDING)
-        })
+    let is_summary = |row: &usize| {
+        let has = |labels: &[&str]| {
+            columns
+                .iter()
+                .take(2)
+                .any(|column| is_labelled(column, *row, labels))
+        };
+        let is_sum_or_mean =
+            || *row > 1 && (in_half(columns, *row, is_sum) || in_half(columns, *row, is_mean));
+        *row >= LEAST_ROWS && sums_up(columns, *row)
+            || has(&SUM_LABELS) && (*row == last || is_sum_or_mean())
+            || has(&OTHER_LABELS) && is_sum_or_mean()
     };
-    let summed = ((last + 1).saturating_sub(LAST_ROWS).max(LEAST_ROWS)..=last)
-        .find(|row| sums_up(columns, *row));
-    summed.or((is_labelled(&SUM_LABELS) || is_labelled(&MEAN_LABELS) && is_mean()).then_some(last))
+    ((last + 1).saturating_sub(LAST_ROWS)..=last).find(is_summary)
 }
 
 /// Whether `row` is the sum of those above in half of the columns, and far beyond them in one.
 fn sums_up(columns: &[Column], row: usize) -> bool {
-    let is_sum = |above: &[f64], value| is_near(sum(above), value, SUM_ROUNDING);
     let stands_out = |(above, value): (&[f64], f64)| {
         (value.abs() >= LEAST_COUNT || value.fract() != 0.0)
             && above
@@ -60,16 +63,26 @@ fn sum(values: &[f64]) -> f64 {
     values.iter().filter(|x| !x.is_nan()).sum()
 }
 
-fn is_near(exact: f64, value: f64, share: f64) -> bool {
-    (exact - value).abs() <= share * exact.abs()
+fn is_sum(above: &[f64], value: f64) -> bool {
+    (sum(above) - value).abs() <= ROUNDING * value.abs()
 }
 
-/// Whether one of `labels` is the column's last cell, and no other.
-fn ends_in(column: &Column, labels: &[&str]) -> bool {
+/// A mean is rounded itself, to the decimals that it shows.
+fn is_mean(above: &[f64], value: f64) -> bool {
+    let units = [1.0, 0.1, 0.01, 0.001];
+    let unit = units
+        .into_iter()
+        .find(|unit| (value / unit - (value / unit).round()).abs() < 1e-6);
+    (sum(above) / above.len() as f64 - value).abs()
+        <= 0.5 * unit.unwrap_or(0.001) + ROUNDING * value.abs()
+}
+
+/// Whether one of `labels` is the column's cell in `row`, and none above it.
+fn is_labelled(column: &Column, row: usize, labels: &[&str]) -> bool {
     let Column { values, levels, .. } = column.texts.as_deref().unwrap_or(column);
-    let (Some(levels), Some((last, above))) = (levels, values.split_last()) else {
-        return false;
-    };
-    let label = levels[*last as usize].trim_end_matches(':');
-    labels.iter().any(|word| label.eq_ignore_ascii_case(word)) && !above.contains(last)
+    levels.as_ref().is_some_and(|levels| {
+        let label = levels[values[row] as usize].trim_end_matches(':');
+        labels.iter().any(|word| label.eq_ignore_ascii_case(word))
+            && !values[..row].contains(&values[row])
+    })
 }

@@ -51,6 +51,27 @@ impl Cloud {
         }
     }
 
+    /// Row-major `coordinates` on `device`, in `f64` unless it is a GPU. [`distance_on`] keeps
+    /// all of their digits there too.
+    pub fn from_slices(
+        coordinates: &[f64],
+        dimension: usize,
+        weights: Option<&[f64]>,
+        device: &Device,
+    ) -> Self {
+        let finest = if is_gpu(device) {
+            DType::F32
+        } else {
+            DType::F64
+        };
+        let tensor =
+            |values: &[f64]| Tensor::<1>::from_data(TensorData::from(values), (device, finest));
+        Self {
+            points: tensor(coordinates).reshape([-1, dimension as i64]),
+            weights: weights.map(tensor),
+        }
+    }
+
     /// One weight for each point. Balanced transport normalises them.
     pub fn with_weights(self, weights: Tensor<1>) -> Self {
         Self {
@@ -177,10 +198,7 @@ pub fn distance_on(
     }
     let (clouds, power) = problem.centred().ok_or(Error::NeedsPoints)?;
     let clouds = clouds.map(|(points, weights)| {
-        let tensor =
-            |values: &[f64]| Tensor::<1>::from_data(TensorData::from(values), (device, DType::F64));
-        Cloud::new(tensor(&points).reshape([weights.len() as i64, -1]))
-            .with_weights(tensor(weights))
+        Cloud::from_slices(&points, points.len() / weights.len(), Some(weights), device)
     });
     let loss = Loss {
         metric,
