@@ -148,6 +148,9 @@ def run_case(program: str, place: str, case: Case, peer_deadline: float | None) 
             left = min(max((peer_deadline or 0) - time.monotonic(), 0), PEER_SECONDS)
             try:
                 results[peer] = pool.apply_async(run_peer, (case, peer, exact, best)).get(left)
+                # KeOps rewrites its cache on exit. Killed then, it never imports again.
+                pool.close()
+                pool.join()
             except multiprocessing.TimeoutError:
                 results[peer] = math.inf, "out of time"
     if min(results.values(), default=(math.inf, ""))[0] == math.inf:

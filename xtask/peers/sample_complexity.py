@@ -52,6 +52,9 @@ def main() -> None:
         cases = itertools.product(LAWS, DIMENSIONS, EPSILONS, SIZES, range(args.draws))
         values = np.array(pool.starmap(divergence, cases, chunksize=8))
         seconds = time.perf_counter() - started
+        # A worker that is killed as it exits leaves KeOps' cache empty.
+        pool.close()
+        pool.join()
     means = values.reshape(-1, len(SIZES), args.draws).mean(2)
     kappas = -np.polyfit(np.log(SIZES), np.log(means).T, 1)[0]
     rates = zip(ours["rates"], kappas, strict=True)
