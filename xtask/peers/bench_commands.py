@@ -1,16 +1,15 @@
 """Times whole commands on tiny, usual and ten-times inputs, beside the same work in Python."""
 
 import argparse
-import multiprocessing
 import os
 import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import chdir, contextmanager
-from multiprocessing.pool import Pool
-from unittest.mock import patch
+from collections.abc import Callable
+from contextlib import chdir
+
+from workers import processes
 
 # The name in the table, the function of `command_cases`, and the sizes.
 CASES = [
@@ -38,16 +37,6 @@ def best(call: Callable[[], object]) -> float:
         call()
         times.append(time.perf_counter() - started)
     return min(times)
-
-
-@contextmanager
-def process(**variables: str) -> Iterator[Pool]:
-    with patch.dict(os.environ, variables):
-        pool = multiprocessing.get_context("spawn").Pool(1)
-    yield pool
-    # POT imports KeOps, which rewrites its cache on exit. Killed then, it never imports again.
-    pool.close()
-    pool.join()
 
 
 def run_peer(program: str, folder: str, case: str, size: int) -> tuple[str, float]:
@@ -95,7 +84,7 @@ def main() -> None:
     print("| Command | sobolev, ms | Peer, ms | Ratio | One thread | AVX2 | MB |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     # A child's peak memory starts at its parent's, so the peers have a process of their own.
-    with process() as pool:
+    with processes() as pool:
         for title, case, sizes in CASES:
             for size in (size for size in sizes if args.filter in title.format(f"{size:,}")):
                 with tempfile.TemporaryDirectory() as folder:

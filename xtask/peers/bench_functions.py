@@ -10,8 +10,9 @@ import numpy as np
 import ot
 import sobolev
 import statistic_peers
-from bench_commands import best, milliseconds, process
+from bench_commands import best, milliseconds
 from scipy import stats
+from workers import processes
 
 Calls = tuple[Callable[[], object], Callable[[], object]]
 
@@ -102,9 +103,9 @@ def main() -> None:
     print("| Function | sobolev, ms | Peer, ms | Ratio | One thread | AVX2 |")
     print("|---|--:|--:|--:|--:|--:|")
     with (
-        process() as usual,
-        process(RAYON_NUM_THREADS="1") as alone,
-        process(SOBOLEV_SIMD="avx2") as narrow,
+        processes() as usual,
+        processes(RAYON_NUM_THREADS="1") as alone,
+        processes(SOBOLEV_SIMD="avx2") as narrow,
     ):
         for title, case, sizes in CASES:
             for size in (size for size in sizes if wanted in title.format(f"{size:,}")):

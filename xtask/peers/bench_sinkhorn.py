@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from transport_peers import MODULES, TOLERANCES, Call, Case, peers
+from workers import processes
 
 CASES = [
     Case("main: 256 × 32, ε 0.5", (256, 256), 32, 0.5),
@@ -144,14 +145,12 @@ def run_case(program: str, place: str, case: Case, peer_deadline: float | None) 
     ):
         best = min(results.values(), default=(math.inf, ""))[0]
         # A process for each, so that no peer's threads are still spinning in another's turn.
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
+        with processes() as pool:
             left = min(max((peer_deadline or 0) - time.monotonic(), 0), PEER_SECONDS)
             try:
                 results[peer] = pool.apply_async(run_peer, (case, peer, exact, best)).get(left)
-                # KeOps rewrites its cache on exit. Killed then, it never imports again.
-                pool.close()
-                pool.join()
             except multiprocessing.TimeoutError:
+                pool.terminate()
                 results[peer] = math.inf, "out of time"
     if min(results.values(), default=(math.inf, ""))[0] == math.inf:
         print(f"| {case.name} | {1e3 * ours:.3g} | | | no peer | |", flush=True)

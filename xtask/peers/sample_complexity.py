@@ -3,8 +3,6 @@
 import argparse
 import itertools
 import json
-import multiprocessing
-import os
 import subprocess
 import tempfile
 import time
@@ -14,6 +12,7 @@ from typing import Any
 import numpy as np
 import ot
 from scipy.spatial.distance import cdist
+from workers import processes
 
 # As in apps/studies/src/sample_complexity.rs, at the quick size and sobolev's default tolerance.
 LAWS, DIMENSIONS, EPSILONS = ["uniform", "gaussian"], [2, 3, 5], [0.05, 0.25, 1, 10]
@@ -45,16 +44,12 @@ def main() -> None:
         ours = json.loads(subprocess.check_output([*command, "--draws", str(args.draws)]))
 
     # A process for each core is POT's fastest way through many small problems.
-    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    with multiprocessing.get_context("spawn").Pool() as pool:
+    with processes(None, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1") as pool:
         pool.starmap(divergence, [("uniform", 2, 1, 16, draw) for draw in range(100)])
         started = time.perf_counter()
         cases = itertools.product(LAWS, DIMENSIONS, EPSILONS, SIZES, range(args.draws))
         values = np.array(pool.starmap(divergence, cases, chunksize=8))
         seconds = time.perf_counter() - started
-        # A worker that is killed as it exits leaves KeOps' cache empty.
-        pool.close()
-        pool.join()
     means = values.reshape(-1, len(SIZES), args.draws).mean(2)
     kappas = -np.polyfit(np.log(SIZES), np.log(means).T, 1)[0]
     rates = zip(ours["rates"], kappas, strict=True)
